@@ -25,7 +25,7 @@ class WholeFile:
         self._path = path
         self._sweeper: Sweeper | None = None
         self._temporary = os.path.join(os.path.dirname(path), f".pylink-{os.urandom(6).hex()}")
-        self.is_in_place = not _is_replaceable(path)
+        self.is_in_place = not is_replaceable(path)
         self.descriptor = os.open(path, os.O_WRONLY | os.O_TRUNC) if self.is_in_place else self._open_beside(mode)
 
     def __enter__(self) -> WholeFile:
@@ -86,7 +86,7 @@ class WholeFile:
                 self._sweeper.sweep()
 
 
-def _is_replaceable(path: str) -> bool:
+def is_replaceable(path: str) -> bool:
     """Configure scripts link to /dev/null, which must stay a device."""
     try:
         return stat.S_ISREG(os.stat(path).st_mode) and not (path.startswith(_OPEN_FILES) and os.path.islink(path))

@@ -54,7 +54,7 @@ def link(options: Options) -> memoryview:
                 _fold(tables, options)
         report_sections(loader)
 
-        with Output(options.output) as output:
+        with Output(options.output, options.threads) as output:
             backend.write(tables, output)
             tables.region.check_unchanged()
             report_output(loader, output.image)

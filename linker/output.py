@@ -5,36 +5,57 @@ import mmap
 import os
 
 from formats import memory
-from formats.whole_file import WholeFile, write_failure
+from formats.whole_file import WholeFile, is_replaceable, write_failure
+from linker.core import workers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+WORTH_A_HUGE_PAGE = memory.HUGE_PAGE // 4  # This much takes as long in small pages.
+MOST_PREPARED = 8 * memory.HUGE_PAGE  # A layout takes no longer than these do.
 
 
 class Output:
     """Use it in a `with` block: call `create`, fill the bytes, and leave the block without an error."""
 
-    def __init__(self, path: str | None) -> None:
-        self._path = path
+    def __init__(self, path: str | None, threads: int = 1) -> None:
+        self._path, self._threads = path, threads
         self._file: WholeFile | None = None
         self._mapping: mmap.mmap | None = None
+        self._wait_for_pages: Callable[[], None] = lambda: None
         self.image = memoryview(bytearray())
 
     def __enter__(self) -> "Output":
         return self
 
+    def expect(self, size: int) -> None:
+        """With a guess at the size, has an idle core take the file's first page faults while this one lays it out."""
+        try:
+            if size < WORTH_A_HUGE_PAGE or self._threads == 1 or self._path is None or not is_replaceable(self._path):
+                return
+            self._file = WholeFile(self._path, 0o777)
+            if mapping := _map(self._file.descriptor, min(size + -size % memory.HUGE_PAGE, MOST_PREPARED)):
+                self._wait_for_pages = workers.start_aside(lambda: _touch(mapping))
+        except OSError:
+            pass  # `create` meets it too, unless the guess was too large.
+
     def create(self, size: int) -> memoryview:
         """That many zero bytes."""
         try:
-            self._file = None if self._path is None else WholeFile(self._path, 0o777)
+            self._file = self._file or (None if self._path is None else WholeFile(self._path, 0o777))
             if self._file and size and not self._file.is_in_place:
-                self._mapping = _map(self._file.descriptor, size)
+                self._mapping = _map_generously(self._file.descriptor, size)
         except OSError as error:
             raise write_failure(str(self._path), error) from error
         if size:
-            self.image = memoryview(self._mapping) if self._mapping else memory.reserve(size)
+            self.image = memoryview(self._mapping)[:size] if self._mapping else memory.reserve(size)
         return self.image
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if not self._file:
             return
+        self._wait_for_pages()
         try:
             with self._file as file:
                 if failure is None:
@@ -44,12 +65,29 @@ class Output:
             raise write_failure(str(self._path), error) from error
 
     def _finish(self, file: WholeFile) -> None:
+        if not file.is_in_place and os.fstat(file.descriptor).st_size > len(self.image):
+            os.ftruncate(file.descriptor, len(self.image))
         if not self._mapping:
             return file.write([self.image])
         self.image.release()  # Linux will not run a program while it is mapped for writing.
         self._mapping.close()
         with open(file.unfinished_path, "rb", buffering=0) as written:
             self.image = memoryview(mmap.mmap(written.fileno(), 0, prot=mmap.PROT_READ))
+
+
+def _touch(mapping: mmap.mmap) -> None:
+    with mapping:
+        workers.touch_huge_pages(memoryview(mapping).cast("l"))
+
+
+def _map_generously(descriptor: int, size: int) -> mmap.mmap | None:
+    """Up to the end of a huge page, if that is faster and the disk has room."""
+    if size % memory.HUGE_PAGE >= WORTH_A_HUGE_PAGE:
+        try:
+            return _map(descriptor, size + -size % memory.HUGE_PAGE)
+        except OSError:
+            pass
+    return _map(descriptor, size)
 
 
 def _map(descriptor: int, size: int) -> mmap.mmap | None:

@@ -92,20 +92,38 @@ def _hire(count: int) -> list[Helper]:
 
 def warm_up() -> None:
     """Has an idle core take the page faults of the first tables, while this one still imports the rest of the link."""
-    begun = _thread.allocate_lock()
-    begun.acquire()
-    try:
-        _thread.start_new_thread(_touch_pages, (memory.share_huge_pages(), begun))
-    except RuntimeError:
-        return
-    begun.acquire()
+    words = memory.share_huge_pages()
+    start_aside(lambda: touch_huge_pages(words))
 
 
-def _touch_pages(words: memory.Longs, begun: _thread.LockType) -> None:
-    begun.release()
+def start_aside(job: Callable[[], None]) -> Callable[[], None]:
+    """Returns the way to wait for it. The job is one that can be left undone, as it is if no thread can be had."""
+    helpers = _hire(1) if cython.compiled else []
+
+    def attempt(_: int) -> None:
+        try:  # noqa: SIM105, as contextlib is slow to import
+            job()
+        except MemoryError:
+            pass
+
+    for helper in helpers:
+        helper.job = attempt, 0
+        helper.start.release()
+        helper.begun.acquire()
+
+    def wait() -> None:
+        while helpers:
+            helpers[0].end.acquire()
+            _idle.append(helpers.pop())
+
+    return wait
+
+
+def touch_huge_pages(words: memory.Longs) -> None:
+    """Other threads may be using them by now."""
     with cython.nogil:
         for word in range(0, len(words), 1 << 18):
-            memory.fetch_add(words, word, 0)  # The tables may be in use by now.
+            memory.fetch_add(words, word, 0)
 
 
 def rows_of(values: Sequence[int]) -> memoryview:

@@ -261,7 +261,7 @@ class ElfBackend(Backend):
         with phase("scan relocations"):
             writer.scan()
         with phase("lay out"):
-            writer.lay_out()
+            writer.lay_out(output.expect)
         if options.debug_compression == "none":
             with phase("copy and relocate"):
                 writer.write(output.create)

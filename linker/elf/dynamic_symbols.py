@@ -57,14 +57,18 @@ class DynamicSymbols:
     def names_size(self) -> int:
         return self.text_size
 
-    def imports(self) -> list[tuple[int, int, int]]:
-        """The index, the library's file and the symbol of each that a library defines."""
-        table = self.slots.entries
-        return [
-            (index, table.file[self.entries[index]], table.symbol[self.entries[index]])
-            for index in range(1, len(self.entries))
-            if self.link.symbols.traits[table.symbol[self.entries[index]]] & flags.IMPORTED
-        ]
+    def imports_by_version(self, tables: dict[int, int]) -> dict[tuple[int, int], tuple[int, list[int]]]:
+        """For each library and version there, one of its symbols and the indexes of all that are imported.
+
+        `tables` has the place of each library's `.gnu.version`.
+        """
+        found: dict[tuple[int, int], tuple[int, list[int]]] = {}
+        for index in range(1, len(self.entries)):
+            file, symbol = self.slots.entries.file[self.entries[index]], self.slots.entries.symbol[self.entries[index]]
+            if self.link.symbols.traits[symbol] & flags.IMPORTED and file in tables:
+                place = tables[file] + 2 * (symbol - self.link.files.first_symbol[file])
+                found.setdefault((file, memory.read16(self.link.region.data, place)), (symbol, []))[1].append(index)
+        return found
 
     def version_indexes(self, chosen: memory.Ints) -> memoryview:
         """The contents of `.gnu.version`, but for imports. `chosen` has the indexes by name, or is too short."""

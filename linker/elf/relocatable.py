@@ -85,8 +85,9 @@ class RelocatableWriter:
     def _group_of(self, bin_: long) -> long:
         return self.link.sections.group[self.link.bins.first_section[bin_]]
 
-    def lay_out(self) -> None:
+    def lay_out(self, expect_size: "Callable[[int], None]") -> None:
         link = self.link
+        expect_size(sum([link.bins.extent[bin_] for bin_ in self.bins]))
         self.group_size, self.groups = memory.int_column(len(link.names)), []
         for bin_ in self.bins:
             if group := self._group_of(bin_):

@@ -125,10 +125,13 @@ class NeededVersions:
         self._last_number = elf.VER_NDX_GLOBAL + len(defined.parents)
         self.indexes = symbols.version_indexes(defined.indexes)
         halves = self.indexes.cast("H")
-        for index, file, symbol in symbols.imports():
-            # Only a weak reference can lead to a library that is not needed.
-            if file in self._libraries and (version := self._libraries[file].version_of(symbol)):
-                halves[index] = self._number(file, version)
+        # Only a weak reference can lead to a library that is not needed.
+        tables = {library.file: library.versions for library in needed if library.versions}
+        for (file, _), (symbol, indexes) in symbols.imports_by_version(tables).items():
+            if version := self._libraries[file].version_of(symbol):
+                number = self._number(file, version)
+                for index in indexes:
+                    halves[index] = number
 
     def _number(self, file: FileId, version: bytes) -> int:
         if version not in self.numbers.setdefault(file, {}):

@@ -57,9 +57,10 @@ class Writer:
         backend.raise_problems(link)
         self._slots = Slots(planner)
 
-    def lay_out(self) -> None:
+    def lay_out(self, expect_size: Callable[[int], None]) -> None:
         link, options, backend = self._link, self._options, self._backend
         bins, self._sections = backend.script.gather() if backend.script else sections.gather(link)
+        expect_size(sum(section.size for section in self._sections if section.kind != elf.SHT_NOBITS))
         copies.reserve_copies(link, self._slots, backend.libraries, self._sections)
         self._add_slot_sections(backend.is_dynamic, backend.provided.mentions(b".got.plt"))
         self._packed = self._pack_relocations(bins) if options.packs_relocations else None

@@ -25,6 +25,24 @@ def test_an_output_that_does_not_fit_leaves_the_old_one(bench, jobs, name):
     assert f"cannot write {bench.output}: File too large" in bench.refusal(*command, limits=limits)
 
 
+def test_an_output_that_only_just_fits_is_written(bench, build):
+    source = build.c("char large[3 << 20] = {1}; int main() { return large[0] - 1; }")
+    command = *installed("pylink"), source
+    whole = bench.result_of(*command)
+    assert bench.run(*command, limits=[(RLIMIT_FSIZE, len(whole))]) == (0, "")
+    assert bench.output.read_bytes() == whole and Program(bench.output).run() == ""
+
+
+@pytest.mark.parametrize("guess", [0, 1 << 20, 5 << 20, 1 << 40])
+@pytest.mark.parametrize("size", [3, 600_000, 2 << 20, (5 << 20) + 1])
+def test_an_output_has_its_own_size_whatever_was_expected(bench, guess, size):
+    content = os.urandom(size - 2) + bytes(2)
+    with Output(str(bench.output), threads=2) as output:
+        output.expect(guess)
+        output.create(size)[:-2] = content[:-2]
+    assert bench.output.read_bytes() == content == output.image
+
+
 def test_a_full_device_is_reported(bench, jobs):
     assert "cannot write /dev/full: No space left" in bench.attempt(*jobs.host, "-o", "/dev/full").stderr
 
