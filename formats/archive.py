@@ -37,7 +37,7 @@ def first_object(path: str, size: int) -> bytes:
 def _mapped(path: str) -> memoryview:
     if not os.path.isfile(path) or not os.path.getsize(path):
         return memoryview(b"")
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=0) as file:
         return memoryview(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
 
 
@@ -106,12 +106,12 @@ class Archive:
     def extent(self, member: int) -> tuple[int, int]:
         """The start and size of contents that the archive itself holds."""
         header = self._field(member, 0, HEADER_SIZE)
-        digits, skipped = header[48:58].rstrip(), header[3:16].rstrip() if header.startswith(BSD_NAME) else b"0"
-        if not digits.isdigit() or not skipped.isdigit() or int(skipped) > int(digits):
+        digits, name = header[48:58].rstrip(), header[3:16].rstrip() if header[:3] == BSD_NAME else b"0"
+        if not digits.isdigit() or not name.isdigit() or (name_size := int(name)) > (size := int(digits)):
             raise FormatError(f"the archive has a damaged member header at offset {member}")
-        if member + HEADER_SIZE + int(digits) > len(self.data):
+        if member + HEADER_SIZE + size > len(self.data):
             raise FormatError(f"the archive is truncated in the member at offset {member}")
-        return member + HEADER_SIZE + int(skipped), int(digits) - int(skipped)
+        return member + HEADER_SIZE + name_size, size - name_size
 
     def name(self, member: int) -> str:
         """In a thin archive, the path from the archive's folder to the file that is the member, or that holds it."""

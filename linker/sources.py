@@ -51,6 +51,7 @@ class Opener:
         self.paths_read: list[str] = []
         self._archives_seen: set[tuple[int, int, bool]] = set()
         self._repeats = Repeats("linker scripts", 1 << 20)
+        self._found: dict[tuple[str, bool, bool], str] = {}  # Folders are only added at the end, so a find stands.
         self._thin_files: dict[str, FileSource] = {}
         self._output = _status(options.output) if options.output else None
         paths = [each.name for each in options.inputs if each.content is None and not each.search]
@@ -211,7 +212,11 @@ class Opener:
         return self._backend.library_candidates(request, folders)
 
     def find_library(self, request: Input) -> str | None:
-        return next((path for path in self._present(request) if not self._backend.is_foreign(path)), None)
+        if (search := (request.name, request.static, request.as_typed)) not in self._found:
+            if not (path := next((each for each in self._present(request) if not self._backend.is_foreign(each)), "")):
+                return None
+            self._found[search] = path
+        return self._found[search]
 
     def _present(self, request: Input) -> "Iterator[str]":
         return (path for path in self._candidates(request) if os.access(path, os.F_OK))

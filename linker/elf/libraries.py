@@ -40,8 +40,8 @@ class Library:
 
     def _read_tables(self) -> None:
         link, file = self.link, self.file
-        for index in range(self.section_count):
-            _, kind, _, _, _, size, strings, count, _, _ = self._header(index)
+        records = SECTION_HEADER.iter_unpack(link.region.text(self._section_table, self.section_count * elf.SHDR_SIZE))
+        for index, (_, kind, _, _, _, size, strings, count, _, _) in enumerate(records):
             header = self._section_table + index * elf.SHDR_SIZE
             if kind == elf.SHT_DYNSYM:
                 self.symbol_header = header
@@ -135,8 +135,10 @@ class Library:
 
 def _occurrences(data: bytes, value: bytes) -> list[int]:
     found, position = [], -1
-    while (position := data.find(value, position + 1)) >= 0:
-        found.append(position)
+    start = value.rstrip(b"\0") or value  # Zeros are too common in these tables for a search to skip by them.
+    while (position := data.find(start, position + 1)) >= 0:
+        if data.startswith(value, position):
+            found.append(position)
     return found
 
 
