@@ -196,8 +196,10 @@ class FrameIndex:
                     if link.sections.companion[record] and link.sections.state[record] == flags.LIVE:
                         addend = memory.read64(link.region.data, link.sections.relocations[record] + elf.R_ADDEND)
                         function = link.address_of(_first_symbol(link, record), addend) - address
-                        if function >> 31 not in (0, -1):
-                            raise ValueError("a function lies more than 2 GiB from the index of .eh_frame")
-                        self.entries[entry] = function << 32 | link.sections.address[record] - address
+                        distance = link.sections.address[record] - address  # A script can put the index last.
+                        if function >> 31 not in (0, -1) or distance >> 31 not in (0, -1):
+                            raise ValueError("a function or its record lies over 2 GiB from the index of .eh_frame")
+                        low_half = distance - (distance >> 32 << 32)
+                        self.entries[entry] = function << 32 | low_half
                         entry += 1
                 sorting.sort(self.entries, self.scratch, self.first_entry[work.row], entry)
