@@ -154,7 +154,9 @@ class Options:
         self.hidden_names: frozenset[bytes] = frozenset()  # Not exported, whatever the inputs say.
         self.late_names: frozenset[bytes] = frozenset()  # The loader supplies these, so they may stay undefined.
 
+        self.sort_sections: str | None = None  # By "name" or "alignment".
         self.gc_sections = False
+        self.keeps_globals = False  # From collection, even those that are not exported.
         self.icf = "none"
         self.print_gc_sections = False
         self.print_icf_sections = False
@@ -205,7 +207,10 @@ class Options:
         self.time = False
         self.fatal_warnings = False
         self.no_warnings = False
-        self.warn_common = self.warn_executable_stack = False
+        self.warn_common = False
+        self.refuses_executable_stack = self.refuses_writable_code = False  # These make errors of the next two.
+        self.warn_executable_stack: str | None = None  # "all", "objects" or "none". With None, "objects" if refused.
+        self.warn_writable_code: bool | None = None  # With None, if it is refused.
 
         for name, value in settings.items():
             if not hasattr(self, name):

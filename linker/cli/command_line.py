@@ -261,4 +261,6 @@ KEYWORDS: dict[str, Action] = {
     # These ask for what pylink does anyway.
     **dict.fromkeys(["combreloc", "nocommon", "nounique", "nounique-symbol", "noextern-protected-data"], accept),
     **dict.fromkeys(["noindirect-extern-access", "nomark-plt", "sectionheader", "nomemory-seal"], accept),
+    # The loader sees one table either way. Scripts that gather its parts by their names get that table.
+    "nocombreloc": accept,
 }

@@ -27,19 +27,19 @@ if TYPE_CHECKING:
 
 # GNU ld has these. They are refused by name, so that nobody hunts for a misspelling.
 NOT_SUPPORTED = (
-    "n nmagic N omagic just-symbols sort-section unique Ur mri-script default-imported-symver gc-keep-exported "
-    "no-define-common force-group-allocation noinhibit-exec split-by-file split-by-reloc Trodata-segment "
-    "Tldata-segment dynamic-list-data ignore-unresolved-symbol enable-non-contiguous-regions error-handling-script "
+    "n nmagic N omagic just-symbols unique Ur mri-script default-imported-symver no-define-common "
+    "force-group-allocation noinhibit-exec split-by-file split-by-reloc Trodata-segment Tldata-segment "
+    "dynamic-list-data ignore-unresolved-symbol enable-non-contiguous-regions error-handling-script "
     "no-strip-discarded print-memory-usage Bgroup EB accept-unknown-input-arch no-check-sections spare-dynamic-tags "
     "traditional-format task-link version-exports-section force-exe-suffix print-output-format print-sysroot "
-    "target-help error-execstack error-rwx-segments ld-generated-unwind-info disable-multiple-abs-defs"
+    "target-help ld-generated-unwind-info disable-multiple-abs-defs"
 )
 # Only ELF output has these.
 ELF_ONLY = (
     "r i relocatable q emit-relocs wrap defsym version-script dynamic-list export-dynamic-symbol require-defined "
     "export-dynamic-symbol-list section-start Ttext Tdata Tbss Ttext-segment compress-debug-sections init fini "
     "unresolved-symbols warn-unresolved-symbols package-metadata F filter f auxiliary audit P depaudit "
-    "retain-symbols-file default-symver dynamic-list-cpp-new dynamic-list-cpp-typeinfo"
+    "retain-symbols-file default-symver dynamic-list-cpp-new dynamic-list-cpp-typeinfo sort-section gc-keep-exported"
 )
 
 
@@ -154,8 +154,15 @@ OPTIONS: list[Option] = [
     ("Ttext-segment image-base", "ADDRESS", convert("image_base", address), "start the image there"),
     ("section-start", "SECTION=ADDRESS", CommandLine.set_section_address, "put an output section there"),
     *map(_section_address, ("text", "data", "bss")),
+    (
+        "sort-section",
+        "KEY",
+        choose("sort_sections", "name", "alignment"),
+        "sort what .text, .data and the like gather, and scripts' patterns: name or alignment",
+    ),
     ("gc-sections", "", store("gc_sections", True), "leave out sections that nothing uses"),
     ("no-gc-sections", "", store("gc_sections", False), "keep them (the default)"),
+    ("gc-keep-exported", "", store("keeps_globals", True), "keep every global symbol that is not hidden"),
     ("print-gc-sections", "", store("print_gc_sections", True), "list the sections left out"),
     ("no-print-gc-sections", "", store("print_gc_sections", False), "do not (the default)"),
     ("icf", "MODE", choose("icf", "none", "safe", "all"), "fold identical code: none, safe or all"),
@@ -204,15 +211,9 @@ OPTIONS: list[Option] = [
     ("g EL Qy qmagic no-keep-memory reduce-memory-overheads stats no-omagic check-sections", "", accept, "likewise"),
     ("assert", "KEYWORD", accept, "likewise"),
     ("no-ld-generated-unwind-info strip-discarded no-accept-unknown-input-arch", "", accept, "the default"),
-    (
-        "no-error-execstack no-error-rwx-segments no-print-map-discarded no-ctf-variables rosegment",
-        "",
-        accept,
-        "likewise",
-    ),
+    ("no-print-map-discarded no-ctf-variables rosegment", "", accept, "likewise"),
     ("demangle color-diagnostics", "[STYLE]", accept, "no effect: messages have one form"),
     ("no-demangle no-color-diagnostics warn-once warn-textrel warn-shared-textrel", "", accept, "likewise"),
-    ("warn-rwx-segments no-warn-rwx-segments", "", accept, "likewise"),
     (
         "no-warn-mismatch no-warn-search-mismatch warn-section-align warn-constructors warn-alternate-em",
         "",
@@ -243,8 +244,15 @@ OPTIONS: list[Option] = [
     ("fatal-warnings", "", store("fatal_warnings", True), "treat warnings as errors"),
     ("no-fatal-warnings", "", store("fatal_warnings", False), "do not (the default)"),
     ("warn-common", "", store("warn_common", True), "warn of common symbols that another file defines too"),
-    ("warn-execstack", "", store("warn_executable_stack", True), "warn if the stack is executable"),
-    ("no-warn-execstack", "", store("warn_executable_stack", False), "do not (the default)"),
+    ("warn-execstack", "", store("warn_executable_stack", "all"), "warn if the stack is executable"),
+    ("warn-execstack-objects", "", store("warn_executable_stack", "objects"), "only if an object asks for that"),
+    ("no-warn-execstack", "", store("warn_executable_stack", "none"), "do not (the default without the next)"),
+    ("error-execstack", "", store("refuses_executable_stack", True), "fail instead; alone, only if an object asks"),
+    ("no-error-execstack", "", store("refuses_executable_stack", False), "do not (the default)"),
+    ("warn-rwx-segments", "", store("warn_writable_code", True), "warn of a segment that is writable and executable"),
+    ("no-warn-rwx-segments", "", store("warn_writable_code", False), "do not (the default without the next)"),
+    ("error-rwx-segments", "", store("refuses_writable_code", True), "fail instead"),
+    ("no-error-rwx-segments", "", store("refuses_writable_code", False), "do not (the default)"),
     ("w no-warnings", "", store("no_warnings", True), "print no warnings"),
     ("v V", "", state("show_version"), "print the version, and go on"),
     ("version", "", state("only_version"), "print the version"),

@@ -6,8 +6,13 @@ from cython import long
 from formats import memory
 from formats.errors import PylinkError
 from linker.core import flags
-from linker.core.tables import BinId, Link
+from linker.core.tables import BinId, Link, SectionId
 from linker.core.workers import Work
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
 
 MAX_BIN_SIZE = 1 << 46
 
@@ -42,6 +47,30 @@ def fill_bins(link: Link, order: memory.Ints) -> list[BinId]:
     for position in range(folded_count):
         sections.address[folded[position]] = sections.address[sections.leader[folded[position]]]
     return used
+
+
+def sort_bins(link: Link, chosen: list[BinId], key: "Callable[[SectionId], Any]") -> None:
+    """Fills them again, in the order of the keys and otherwise as before."""
+    sections = link.sections
+    section: long
+    is_chosen: memory.Bytes = memory.byte_column(len(link.bins))
+    for bin_ in chosen:
+        is_chosen[bin_], link.bins.extent[bin_] = True, 0
+    live: list[SectionId] = []
+    folded: list[SectionId] = []
+    for file in link.order:
+        for section in range(link.files.first_section[file], link.files.section_stop[file]):
+            if is_chosen[sections.bin[section]] and sections.state[section] in (flags.LIVE, flags.FOLDED):
+                (live if sections.state[section] == flags.LIVE else folded).append(section)
+    for section in sorted(live, key=key):
+        end = link.bins.extent[sections.bin[section]]
+        alignment: long = 1
+        alignment <<= sections.alignment_log[section]
+        sections.padding[section] = -end & alignment - 1
+        sections.address[section] = end + sections.padding[section]
+        link.bins.extent[sections.bin[section]] = sections.address[section] + sections.size[section]
+    for section in folded:
+        sections.address[section] = sections.address[sections.leader[section]]
 
 
 def running_totals(link: Link, amounts: memory.Longs, total: long) -> long:

@@ -81,8 +81,12 @@ class ElfBackend(Backend):
         options, scripts = self.options, loader.opener.scripts
         entries = [options.entry, *(script.entry for script in reversed(scripts))]
         self.entry = next(filter(None, entries), None if options.shared or options.relocatable else "_start")
-        if options.relocatable and options.gc_sections and not (self.entry or options.undefined):
-            raise PylinkError("-r with --gc-sections needs -e or -u, to say what to keep")
+        if (
+            options.relocatable
+            and options.gc_sections
+            and not (self.entry or options.undefined or options.keeps_globals)
+        ):
+            raise PylinkError("-r with --gc-sections needs -e, -u or --gc-keep-exported, to say what to keep")
         loader.require([os.fsencode(name) for name in (self.entry, *options.must_be_defined) if name])
         loader.require([name for script in scripts for name in script.required])
         if options.definitions or any(script.blocks or script.assignments for script in scripts):
@@ -193,6 +197,9 @@ class ElfBackend(Backend):
             from linker.elf.exports import choose_exports
 
             self.versions = choose_exports(link, options, loader.opener, self._spellings)
+        if options.keeps_globals:
+            names, traits = link.names, flags.DEFINED | flags.HIDDEN
+            loader.required += [row for row in names.rows() if names.flags[row] & traits == flags.DEFINED]
 
     def _give_warnings(self, link: Link) -> None:
         relayed: list[tuple[FileId, NameId, bytes]] = []
@@ -201,10 +208,11 @@ class ElfBackend(Backend):
                 relayed += [(file, *each) for each in section_rules.warnings_of(link, file)]
             except ValueError as error:
                 raise PylinkError(f"{link.label(file)}: {error}") from error
-        if relayed or self.options.warn_common or self.options.warn_executable_stack:
+        options = self.options
+        if relayed or options.warn_common or options.warn_executable_stack or options.refuses_executable_stack:
             from linker.elf.cautions import give_warnings, relay_warnings
 
-            give_warnings(link, self.options, self.reporter)
+            give_warnings(link, options, self.reporter)
             relay_warnings(link, relayed, self.reporter)
 
     @property

@@ -1,9 +1,14 @@
 """The warnings that options or inputs ask for. With --fatal-warnings, projects make rules of them."""
 
+import os
+
+from formats import elf
 from formats.demangling import demangle
+from formats.errors import PylinkError
 from linker.core import flags, resolution
 from linker.core.tables import FileId, Link, NameId
 from linker.elf import kinds
+from linker.elf.segments import Segment
 from linker.options import Options
 from linker.reporting import Reporter
 
@@ -12,14 +17,39 @@ MOST_USERS = 3
 
 def give_warnings(link: Link, options: Options, reporter: Reporter) -> None:
     """Once all is resolved, and before common symbols get their storage."""
-    if options.warn_executable_stack and not options.relocatable:
-        if options.executable_stack:
-            reporter.warn("-z execstack makes the stack executable")
-        elif options.executable_stack is None:
-            for file in [file for file in link.order if link.files.flags[file] & kinds.WANTS_EXECUTABLE_STACK][:1]:
-                reporter.warn(f"{link.label(file)} makes the stack executable\n  its .note.GNU-stack asks for that")
+    if not options.relocatable:
+        _warn_of_executable_stack(link, options, reporter)
     if options.warn_common:
         _warn_of_commons(link, reporter)
+
+
+def _warn_of_executable_stack(link: Link, options: Options, reporter: Reporter) -> None:
+    is_refused = options.refuses_executable_stack
+    extent = options.warn_executable_stack or ("objects" if is_refused else "none")
+    if options.executable_stack and extent == "all":
+        _complain("-z execstack makes the stack executable", is_refused, reporter)
+    elif options.executable_stack is None and extent != "none":
+        for file in [file for file in link.order if link.files.flags[file] & kinds.WANTS_EXECUTABLE_STACK][:1]:
+            message = f"{link.label(file)} makes the stack executable\n  its .note.GNU-stack asks for that"
+            _complain(message, is_refused, reporter)
+
+
+def warn_of_writable_code(loads: list[Segment], options: Options, reporter: Reporter) -> None:
+    for segment in loads:
+        if segment.permissions & elf.PF_W and segment.permissions & elf.PF_X:
+            culprits = (
+                next(os.fsdecode(section.title) for section in segment.members if section.flags & flag)
+                for flag in (elf.SHF_WRITE, elf.SHF_EXECINSTR)
+            )
+            names = " and ".join(f"'{name}'" for name in dict.fromkeys(culprits))
+            message = f"a segment is both writable and executable, as it holds {names}"
+            _complain(message, options.refuses_writable_code, reporter)
+
+
+def _complain(message: str, is_error: bool, reporter: Reporter) -> None:
+    if is_error:
+        raise PylinkError(message)
+    reporter.warn(message)
 
 
 def _warn_of_commons(link: Link, reporter: Reporter) -> None:

@@ -25,9 +25,11 @@ class Layout:
         ordered = script.order(sections) if script else sorted(sections, key=OutputSection.rank)
         self._loaded = [section for section in ordered if section.flags & elf.SHF_ALLOC]
         self.sections = self._loaded + [section for section in ordered if not section.flags & elf.SHF_ALLOC]
+        self.named = {section.name: section for section in reversed(self.sections)}
         for index, section in enumerate(self.sections, 1):
             section.index = index
-        self.named = {section.name: section for section in reversed(self.sections)}
+            for inner in section.enclosed:
+                inner.index, self.named[inner.name] = index, inner
         self._thread_local = [section for section in self._loaded if section.flags & elf.SHF_TLS]
         if self._thread_local:  # Each thread's block is aligned as a whole.
             self._thread_local[0].alignment = max(section.alignment for section in self._thread_local)
@@ -51,9 +53,9 @@ class Layout:
             offset = section.offset + (0 if section.kind == elf.SHT_NOBITS else section.size)
         self.section_table = offset + -offset % 8
         self.file_size = self.section_table + elf.SHDR_SIZE * (len(self.sections) + 1)
-        self._loads, room = cursor.sorted_loads(), self._load_count
-        self._load_count = max(room, len(self._loads))
-        return is_settled and len(self._loads) <= room
+        self.loads, room = cursor.sorted_loads(), self._load_count
+        self._load_count = max(room, len(self.loads))
+        return is_settled and len(self.loads) <= room
 
     def check(self) -> None:
         if (
@@ -61,9 +63,9 @@ class Layout:
             or self.file_size >= ADDRESS_LIMIT
         ):
             raise PylinkError("the output is too large for the address space")
-        if len(self._loads) + len(self._descriptive) + 2 > MOST_SEGMENTS:
+        if len(self.loads) + len(self._descriptive) + 2 > MOST_SEGMENTS:
             raise PylinkError(f"the output would have more than {MOST_SEGMENTS:,} segments")
-        check_overlaps(self._loads, self._options.page_size)
+        check_overlaps(self.loads, self._options.page_size)
         for segment in self._descriptive:
             if segment.members[-1].index - segment.members[0].index >= len(segment.members):
                 what = "thread-local" if segment.kind == elf.PT_TLS else "read-only after relocation"
@@ -98,13 +100,13 @@ class Layout:
         """The gABI wants those for the table itself and for the loader's name before the loadable ones."""
         early = [segment for segment in self._descriptive if segment.kind == elf.PT_INTERP]
         late = self._descriptive[len(early) :]
-        if early and any(segment.members[0] is self._headers for segment in self._loads):
+        if early and any(segment.members[0] is self._headers for segment in self.loads):
             early.insert(0, Segment(elf.PT_PHDR, [table := self._program_headers]))
             table.address, table.offset = self._headers.address + elf.EHDR_SIZE, elf.EHDR_SIZE
-            table.size = elf.PHDR_SIZE * (len(early) + len(self._loads) + len(late) + 1)
+            table.size = elf.PHDR_SIZE * (len(early) + len(self.loads) + len(late) + 1)
         permissions = elf.PF_R | elf.PF_W | elf.PF_X * self._executable_stack
         stack = elf.PT_GNU_STACK, permissions, 0, 0, 0, 0, self._options.stack_size, 16
-        return [*(segment.header() for segment in (*early, *self._loads, *late)), stack]
+        return [*(segment.header() for segment in (*early, *self.loads, *late)), stack]
 
     def thread_local_block(self) -> tuple[int, int]:
         """Its start, and the address that the thread pointer stands for. On x86-64 that is the block's aligned end."""

@@ -1,37 +1,33 @@
-"""SHF_LINK_ORDER: sections that describe others take the order of those, so that a table can be searched by address."""
-
-from cython import long
+"""Orders within a bin other than that of the inputs."""
 
 from formats import memory
-from linker.core import flags
-from linker.core.tables import BinId, Link
-from linker.elf import kinds
+from linker.core import flags, placement
+from linker.core.tables import BinId, Link, SectionId
+from linker.elf import headers, kinds, section_rules
 
 
 def sort_by_owners(link: Link, bins: list[BinId]) -> None:
-    """Fills again the bins that hold such sections. Any others there come first."""
-    sections = link.sections
-    section: long
+    """SHF_LINK_ORDER: sections that describe others take the order of those, so that a table can be searched by
+    address. Any others in their bins come first."""
     places: memory.Ints = memory.int_column(len(link.bins))
     for place, bin_ in enumerate(bins, 1):
         places[bin_] = place
-    ranked: list[tuple[int, int, int, int]] = []
-    folded: list[int] = []
-    for file in link.order:
-        for section in range(link.files.first_section[file], link.files.section_stop[file]):
-            if not link.bins.any_flags[sections.bin[section]] & kinds.ORDERED:
-                continue
-            if sections.state[section] == flags.FOLDED:
-                folded.append(section)
-            elif sections.state[section] == flags.LIVE:
-                owner: long = sections.owner[section] if sections.flags[section] & kinds.ORDERED else 0
-                ranked.append((places[sections.bin[owner]], sections.address[owner], len(ranked), section))
-    for _, _, _, section in ranked:
-        link.bins.extent[sections.bin[section]] = 0
-    for _, _, _, section in sorted(ranked):
-        end = link.bins.extent[sections.bin[section]]
-        sections.padding[section] = -end & (1 << sections.alignment_log[section]) - 1
-        sections.address[section] = end + sections.padding[section]
-        link.bins.extent[sections.bin[section]] = sections.address[section] + sections.size[section]
-    for section in folded:
-        sections.address[section] = sections.address[sections.leader[section]]
+
+    def place_of_owner(section: SectionId) -> tuple[int, int]:
+        owner = link.sections.owner[section] if link.sections.flags[section] & kinds.ORDERED else 0
+        return places[link.sections.bin[owner]], link.sections.address[owner]
+
+    placement.sort_bins(link, [bin_ for bin_ in bins if link.bins.any_flags[bin_] & kinds.ORDERED], place_of_owner)
+
+
+def sort_families(link: Link, bins: list[BinId], criterion: str) -> None:
+    """--sort-section. It leaves alone what has a name of its own, such as `.init` or a table, where order matters."""
+    families = [
+        bin_
+        for bin_ in bins
+        if link.bins.any_flags[bin_] & flags.LOADED and section_rules.family_size(link, link.bins.start[bin_])
+    ]
+    if criterion == "name":
+        placement.sort_bins(link, families, lambda section: link.region.string(headers.name_of_section(link, section)))
+    else:
+        placement.sort_bins(link, families, lambda section: -link.sections.alignment_log[section])

@@ -47,6 +47,8 @@ VISIBLE_MARKERS: dict[bytes, tuple[bytes | str, bool]] = {
     **dict.fromkeys([b"end", b"_end"], ("image", END)),
     b"__bss_start": ("zeros", START),
 }
+# GNU ld's programs have these whether or not they use them, so with -E a library that is opened later finds them.
+ALWAYS_DEFINED = b"_edata", b"_end", b"__bss_start"
 
 
 class Provided:
@@ -67,18 +69,19 @@ class Provided:
         for name, place in HIDDEN_MARKERS.items():
             if name != b"_DYNAMIC" or is_dynamic:  # The C library tests for it.
                 self._add_marker(name, place, elf.STV_HIDDEN)
+        exports_all = self._options.export_dynamic and is_dynamic and not self._options.shared
         for name, place in VISIBLE_MARKERS.items():
-            self._add_marker(name, place, elf.STV_DEFAULT)
+            self._add_marker(name, place, elf.STV_DEFAULT, exports_all and name in ALWAYS_DEFINED)
         self._add_section_bounds(outputs)
 
     def mentions(self, section_name: bytes) -> bool:
         return any(place[0] == section_name for place in self._markers.values())
 
-    def _add_marker(self, name: bytes, place: tuple[bytes | str, bool], visibility: int) -> bool:
+    def _add_marker(self, name: bytes, place: tuple[bytes | str, bool], visibility: int, always: bool = False) -> bool:
         name_flags = self._link.names.flags_of(name)
         # A library's own `_end` means nothing here, but one that it asks for is the program's.
         wanted = flags.MENTIONED | (flags.VISIBLE if name.startswith(b"_") and visibility == elf.STV_DEFAULT else 0)
-        if name_flags & flags.DEFINED or not name_flags & wanted:
+        if name_flags & flags.DEFINED or not (always or name_flags & wanted):
             return False
         section = self._writer.add_section(MARKER_PREFIX + name, 0, 0)
         kind = elf.STT_TLS if name == b"_TLS_MODULE_BASE_" else elf.STT_NOTYPE

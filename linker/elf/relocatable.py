@@ -17,6 +17,7 @@ from linker.elf import frames, headers, kinds
 from linker.elf.kept_relocations import KeptRelocations
 from linker.elf.planning import Planner
 from linker.elf.provided import describe_common
+from linker.elf.sections import sort_families
 from linker.elf.slots import Slots
 from linker.elf.symbol_table import SymbolTable
 
@@ -40,6 +41,7 @@ class RelocatableWriter:
         link.each_file(self._bin_by_whole_name)
         # Loaded sections come first, so that they stay in place if debug sections are then compressed.
         used = placement.fill_bins(link, link.order)
+        sort_families(link, used, self.options.sort_sections)
         loaded = [bin_ for bin_ in used if link.bins.any_flags[bin_] & flags.LOADED]
         self.bins = workers.rows_of(loaded + [bin_ for bin_ in used if not link.bins.any_flags[bin_] & flags.LOADED])
         self._join_headers()

@@ -9,4 +9,5 @@ cdef long describe(
     Link link, long thread, long section, long header, long name, long names_stop, long keeps
 ) except -1 nogil
 cpdef long alignment_log(long alignment) except -1 nogil
+cdef long family_size(Link link, long name) except -1 nogil
 cdef bint is_named(Link link, long name, memory.Literal text) except -1 nogil

@@ -24,7 +24,7 @@ def describe(link: Link, thread: long, section: long, header: long, name: long, 
     if elf_flags & elf.SHF_OS_NONCONFORMING:
         raise ValueError("a section needs another system's linker, as its flag SHF_OS_NONCONFORMING says")
     found = _translate_flags(kind, elf_flags)
-    family = _family_size(link, name) if found & flags.LOADED else 0
+    family = family_size(link, name) if found & flags.LOADED else 0
     found = _apply_conventions(link, name, family, found)
     unit = memory.read64(link.region.data, header + elf.SH_ENTSIZE)
     if keeps & kinds.KEEP_AS_IS:
@@ -89,9 +89,7 @@ def _can_merge(found: long, elf_flags: long, size: long, unit: long) -> bint:
     return size % unit == 0
 
 
-@cython.cfunc
-@cython.nogil
-def _family_size(link: Link, name: long) -> long:
+def family_size(link: Link, name: long) -> long:
     """`.text.f` goes with `.text`: the size of such a leading part, or 0."""
     size = (
         memory.starts_with(link.region.data, name, b".text")

@@ -48,7 +48,9 @@ class OutputSection:
         self, name: bytes, kind: int, elf_flags: int, alignment: int = 1, size: int = 0, entry_size: int = 0
     ) -> None:
         self.name, self.kind, self.flags = name, kind, elf_flags
+        self.title = name  # What its header says. A script can give another to a section that the linker makes.
         self.alignment, self.size, self.entry_size = alignment, size, entry_size
+        self.enclosed: list[OutputSection] = []  # Those that a script puts inside this one. They have no headers.
         self.bins: list[tuple[BinId, int]] = []  # With their offsets.
         self.link: bytes | OutputSection | None = None
         self.info: bytes | OutputSection | int = 0  # Bytes name a section.
@@ -64,6 +66,13 @@ class OutputSection:
         offset = self.size + -self.size % alignment
         self.size, self.alignment = offset + size, max(self.alignment, alignment)
         return offset
+
+    def enclose(self, other: OutputSection) -> None:
+        self.enclosed.append(other)
+        self.flags, self.alignment = self.flags | other.flags, max(self.alignment, other.alignment)
+        self.is_relro &= other.is_relro or not other.flags & elf.SHF_WRITE
+        if other.kind != elf.SHT_NOBITS:
+            self.kind = other.kind
 
     @property
     def end(self) -> int:
@@ -97,9 +106,10 @@ class OutputSection:
         return self.part, not self.flags & elf.SHF_TLS, is_empty, note_rank, PLACES.get(self.name, PLACES[None])
 
 
-def gather(link: Link) -> tuple[list[BinId], list[OutputSection]]:
+def gather(link: Link, criterion: str | None) -> tuple[list[BinId], list[OutputSection]]:
     """The bins in use, and the sections that they make. Both are in the order of their first inputs."""
     bins = fill_bins(link)
+    sort_families(link, bins, criterion)
     follow_owners(link, bins)
     return bins, join_by_name(link, bins)
 
@@ -112,6 +122,13 @@ def fill_bins(link: Link) -> list[BinId]:
                 link.sections.bin[section] = link.bins.row_of(name + b".ends", flags.LOADED)
     bins = placement.fill_bins(link, link.order)
     return [bin_ for bin_ in bins if link.bins.scope[bin_] or not link.bins.text(bin_).startswith(MARKER_PREFIX)]
+
+
+def sort_families(link: Link, bins: list[BinId], criterion: str | None) -> None:
+    if criterion:
+        from linker.elf import link_order
+
+        link_order.sort_families(link, bins, criterion)
 
 
 def follow_owners(link: Link, bins: list[BinId]) -> None:

@@ -59,7 +59,8 @@ class Writer:
 
     def lay_out(self, expect_size: Callable[[int], None]) -> None:
         link, options, backend = self._link, self._options, self._backend
-        bins, self._sections = backend.script.gather() if backend.script else sections.gather(link)
+        script = backend.script
+        bins, self._sections = script.gather() if script else sections.gather(link, options.sort_sections)
         expect_size(sum(section.size for section in self._sections if section.kind != elf.SHT_NOBITS))
         copies.reserve_copies(link, self._slots, backend.libraries, self._sections)
         self._add_slot_sections(backend.is_dynamic, backend.provided.mentions(b".got.plt"))
@@ -76,10 +77,14 @@ class Writer:
         executable_stack = options.executable_stack
         if executable_stack is None:
             executable_stack = bool(link.files_with(kinds.WANTS_EXECUTABLE_STACK))
-        self._layout = Layout(self._sections, options, executable_stack, backend.script)
+        self._layout = Layout(self._sections, options, executable_stack, script)
         if not any(self._place() for _ in range(MOST_PASSES)):
             raise PylinkError("the script's addresses do not settle, as they depend on each other")
         self._layout.check()
+        if options.refuses_writable_code if options.warn_writable_code is None else options.warn_writable_code:
+            from linker.elf.cautions import warn_of_writable_code
+
+            warn_of_writable_code(self._layout.loads, options, backend.reporter)
         placement.assign_addresses(link)
         self._place_slots()
 
@@ -152,6 +157,8 @@ class Writer:
         if options.frame_index and any(section.name == b".eh_frame" for section in self._sections):
             self._frame_index = FrameIndex(self._link)
             self._add(b".eh_frame_hdr", elf.SHT_PROGBITS, elf.SHF_ALLOC, 4, self._frame_index.size())
+        if self._backend.script:
+            self._backend.script.seat_guests(self._sections)
         if options.relro and any(section.part == sections.RELRO for section in self._sections):
             self._add(sections.RELRO_PADDING, elf.SHT_NOBITS, WRITABLE, 1, 0)
         if options.emit_relocations:
@@ -169,7 +176,7 @@ class Writer:
             self._add(b".strtab", elf.SHT_STRTAB, 0, 1, names_size)
         names, self._section_names = self._add(b".shstrtab", elf.SHT_STRTAB, 0, 1, 0), StringTable()
         for section in self._sections:
-            self._section_names.add(section.name)
+            self._section_names.add(section.title)
         names.content, names.size = bytes(self._section_names.data), len(self._section_names.data)
 
     def _section(self, name: bytes | OutputSection | None) -> OutputSection:
@@ -260,13 +267,14 @@ class Writer:
             PROGRAM_HEADER.pack_into(image, elf.EHDR_SIZE + elf.PHDR_SIZE * index, *segment)
         image[layout.section_table :][: elf.SHDR_SIZE] = first_section_header(len(layout.sections) + 1)
         for section in layout.sections:
-            for offset, content in (0, section.content), *section.patches:
+            inner = [(each.offset - section.offset, each.content) for each in section.enclosed]
+            for offset, content in (0, section.content), *section.patches, *inner:
                 image[section.offset + offset : section.offset + offset + len(content)] = content
             info = section.info if isinstance(section.info, int) else self._section(section.info).index
             linked = self._section(section.link).index or self._link.bins.output_index[section.described]
             SECTION_HEADER.pack_into(
                 image,
                 layout.section_table + elf.SHDR_SIZE * section.index,
-                *(self._section_names.add(section.name), section.kind, section.flags, section.address, section.offset),
+                *(self._section_names.add(section.title), section.kind, section.flags, section.address, section.offset),
                 *(section.size, linked, info, section.alignment, section.entry_size),
             )

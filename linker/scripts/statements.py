@@ -166,5 +166,5 @@ def _read_patterns(scanner: Scanner, selection: Selection, excluded: tuple[bytes
             scanner.expect(b"(")
             _read_patterns(scanner, selection, excluded + more_excluded, (*sorts, SORTS[word]))
         else:
-            selection.patterns.append((word, excluded + more_excluded, tuple(each for each in sorts if each != "none")))
+            selection.patterns.append((word, excluded + more_excluded, sorts))
         scanner.take(b",")

@@ -88,5 +88,78 @@ def test_warnings_that_projects_make_fatal(build, option, source, warning):
     assert warning in build.link_error(*inputs, faulty)
 
 
+def test_fedoras_errors_for_memory_that_is_writable_and_executable(build, bare):
+    inputs = bare.main("long main() { return 3; }"), "--error-rwx-segments", "--error-execstack"
+    stack, segment = (
+        build.compile(["gcc"], f".section {each}\n", ".s") for each in ('.note.GNU-stack, "x"', '.own, "awx"\nret')
+    )
+    assert f"{stack.name} makes the stack executable" in bare.error(*inputs, stack)
+    assert "writable and executable, as it holds '.data' and '.own'" in bare.error(*inputs, segment)
+    assert "-z execstack makes" in bare.error(*inputs, "-zexecstack", "--warn-execstack")
+    assert "writable and" in bare.error(inputs[0], segment, "--warn-rwx-segments", "--fatal-warnings")
+    for allowed in (
+        [],
+        [stack, "-zexecstack"],
+        [stack, "-znoexecstack"],
+        [stack, segment, "--no-warn-execstack", "--no-warn-rwx-segments"],
+        [stack, segment, "--no-error-execstack", "--no-error-rwx-segments"],
+    ):
+        assert bare.link(*inputs, *allowed).run() == "3"
+
+
+SORTED = """
+#define ENTRY(name, alignment, value) __attribute__((section(name), aligned(alignment))) char entry##value = value;
+ENTRY(".data.c", 1, 3) ENTRY(".data.a", 2, 1) ENTRY(".data.b", 8, 2) ENTRY(".data.d", 4, 4)
+char* entries[] = {&entry1, &entry2, &entry3, &entry4};
+long main() {
+    long digits = 0;
+    for (char* place = &entry1 - 256; place < &entry1 + 256; place++)
+        for (int each = 0; each < 4; each++) if (entries[each] == place) digits = 10 * digits + each + 1;
+    return digits;
+}"""
+
+
+@pytest.mark.parametrize(
+    ("key", "selection", "order"),
+    [
+        ("name", None, 1234),
+        ("alignment", None, 2413),
+        ("name", "*(.data.?)", 1234),
+        ("alignment", "*(.data.?)", 2413),
+        ("alignment", "*(SORT(.data.?))", 1234),
+        ("name", "*(SORT_NONE(.data.?))", 3124),
+    ],
+)
+def test_sections_are_sorted(build, bare, key, selection, order):
+    script = ["-T", build.write(f"SECTIONS {{ .own : {{ {selection} }} }} INSERT AFTER .data")] if selection else []
+    assert bare.run_both(bare.main(SORTED, "-O0", "-fno-toplevel-reorder"), "--sort-section", key, *script) == order
+
+
+def test_sorting_leaves_constructors_and_exceptions_working(build):
+    source = """#include <cstdio>
+    __attribute__((constructor)) void {0}() {{ try {{ throw "{0}"; }} catch (const char* text) {{ printf(text); }} }}"""
+    parts = [build.cxx(source.format(name), "-ffunction-sections", "-w") for name in ("z", "a")]
+    script = build.write(build.tool("ld", "--verbose", "-pie").split("=" * 50)[1])
+    for more in ["--sort-section=name", "--icf=all"], ["--sort-section=alignment", "-T", script]:
+        assert build.link(*parts, build.c("int main() {}"), *more).run() == "za"
+
+
+def test_a_partial_link_keeps_what_is_exported(build, bare):
+    source = LIBRARY + ' __attribute__((visibility("hidden"))) int unused(void) { return 1; }'
+    options = "-r", "--gc-sections", "--gc-keep-exported", build.c(source, "-ffunction-sections")
+    main = bare.main("int get(), other(); long main() { return get() + other(); }")
+    for part in bare.link(*options), bare.gnu(*options):
+        assert ".text.unused" not in section_names(part)
+        assert bare.link(main, part).run() == "6"
+
+
+def test_a_library_that_is_opened_later_finds_the_programs_end(build):
+    source = "extern char _edata[], __bss_start[], _end[]; int get() { return _edata <= __bss_start && _edata < _end; }"
+    library = build.link("-shared", "-nostdlib", build.c(source, "-fPIC"), name="libend.so")
+    main = build.c(f"""#include <dlfcn.h>\n#include <stdio.h>
+    int main() {{ printf("%d", ((int (*)())dlsym(dlopen("{library.path}", RTLD_NOW), "get"))()); }}""")
+    assert run_both(build, main, "-rdynamic") == "1"
+
+
 def test_verbose_needs_no_inputs(build):
     assert build.tool(*installed("ld.pylink"), "--verbose").startswith("pylink v")

@@ -10,6 +10,7 @@ from linker.core import flags
 from linker.core.tables import BinId, FileId
 from linker.elf import sections as parts
 from linker.elf.scripted.evaluation import PLAIN, Evaluator, nature_of
+from linker.elf.scripted.guests import Guests
 from linker.elf.scripted.ordering import NewPage, Ordering
 from linker.elf.scripted.rules import Rules
 from linker.elf.scripted.symbols import ScriptSymbols
@@ -35,7 +36,7 @@ class Arrangement:
         commands = [*self._outside, *(command for block in self._blocks for command in block.commands)]
         if self._options.relocatable and commands:
             raise commands[0].place.error("SECTIONS and assignments are not supported with -r")
-        self._rules = Rules(self._link, self._blocks)
+        self._rules = Rules(self._link, self._blocks, self._options.sort_sections)
         self._statements = [each for each in self._rules.statements if each.name != DISCARD]
         contents = [item for statement in self._statements for item in statement.contents]
         assignments = [(each, False) for each in commands if isinstance(each, Assignment)]
@@ -68,6 +69,7 @@ class Arrangement:
             self._rules.matcher.move_to_bins(flags.LOADED)
         bins = parts.fill_bins(link)
         self._bins, left = self._rules.share_out(bins) if self._blocks else ({}, bins)
+        parts.sort_families(link, left, self._options.sort_sections)
         selections = (
             item for statement in self._statements for item in statement.contents if isinstance(item, Selection)
         )
@@ -100,29 +102,21 @@ class Arrangement:
             section.kind = elf.SHT_PROGBITS
         return section
 
+    def seat_guests(self, sections: list[OutputSection]) -> None:
+        """Once the linker has added the loaded sections that it makes."""
+        self._guests = Guests(self._rules, self._sections, sections)
+
     def order(self, sections: list[OutputSection]) -> list[OutputSection]:
-        """A section that the linker makes keeps a header of its own, at the place where a script would take it."""
-        self._guests: dict[Statement | Selection, list[OutputSection]] = {}
-        by_name = {statement.name: statement for statement in self._statements}
-        own, orphans = set(self._sections.values()), []
-        for section in (each for each in sections if each not in own):
-            is_made = section.flags & elf.SHF_ALLOC and not section.bins and section.name != parts.RELRO_PADDING
-            taker = self._rules.taker_of_name(section.name, bool(section.flags & elf.SHF_WRITE)) if is_made else None
-            if taker and taker[0].name == DISCARD:
-                raise taker[1].place.error(f"the program needs {section.name.decode()}, which /DISCARD/ takes")
-            if taker or (is_made and section.name in by_name):
-                host = by_name[section.name] if not taker else taker[0] if taker[0] in self._sections else taker[1]
-                self._guests.setdefault(host, []).append(section)
-            else:
-                orphans.append(section)
         held = {statement: self._held_by(statement) for statement in self._rules.statements}
+        placed = {section for each in held.values() for section in each}
+        orphans = [section for section in sections if section not in placed]
         self._ordering = ordering = Ordering(self._blocks, held, orphans)
         self._ordered = [section for item in ordering.items for section in ordering.sections_of(item)]
         self._evaluator = Evaluator(self._link, self._options, self.symbols.names, self.symbols.defined_by_inputs())
         self._empty = {
             each: OutputSection(each.name, elf.SHT_NULL, 0) for each in self._statements if each not in self._sections
         }
-        self._evaluator.sections = {each.name: each for each in (*self._empty.values(), *reversed(self._ordered))}
+        self._evaluator.sections = {each.title: each for each in (*self._empty.values(), *reversed(self._ordered))}
         self._before: object = None
         return self._ordered
 
@@ -132,7 +126,7 @@ class Arrangement:
             statement,
         ]
         own = [self._sections[statement]] if statement in self._sections else []
-        return own + [section for host in hosts for section in self._guests.get(host, [])]
+        return own + [section for host in hosts for section in self._guests.beside.get(host, [])]
 
     def place(self, cursor: Cursor) -> bool:
         """Whether this pass ended as the one before did."""
@@ -184,7 +178,7 @@ class Arrangement:
             cursor.address = 0
             self._fill(statement, section)
             cursor.address = outer_dot
-        for guest in self._guests.get(statement, []):
+        for guest in self._guests.beside.get(statement, []):
             cursor.place(guest)
 
     def _value(self, value: Expression | None, statement: Statement) -> int | None:
@@ -203,7 +197,10 @@ class Arrangement:
                 cursor.address += item.size
             else:
                 self._add_bins(section, self._bins.get(item, []))
-                for guest in self._guests.get(item, []):
+                for guest in self._guests.within.get(item, []):
+                    guest.address = cursor.address + -cursor.address % guest.alignment
+                    guest.offset, cursor.address = section.offset + guest.address - section.address, guest.end
+                for guest in self._guests.beside.get(item, []):
                     cursor.place(guest)
         self._add_bins(section, self._joining[statement])
         if section.flags or section.bins:

@@ -16,7 +16,8 @@ SORT_EFFECTS = {"name": kinds.BY_NAME, "priority": kinds.BY_NAME, "alignment": k
 
 
 class Rules:
-    def __init__(self, link: Link, blocks: list[Block]) -> None:
+    def __init__(self, link: Link, blocks: list[Block], criterion: str | None) -> None:
+        """`criterion` is that of --sort-section."""
         self._link = link
         # As in GNU ld, what is inserted chooses before the main script does.
         commands = [each for block in sorted(blocks, key=lambda block: not block.anchor) for each in block.commands]
@@ -25,7 +26,8 @@ class Rules:
         rules = []
         selections = [(one, each) for one in self.statements for each in one.contents if isinstance(each, Selection)]
         for group, (statement, selection) in enumerate(selections):
-            for pattern, excluded, sorts in selection.patterns:
+            for pattern, excluded, written in selection.patterns:
+                sorts = _sorts_of(statement, written, criterion)
                 effects = _effects_of(statement) | kinds.KEEPS * selection.is_kept
                 effects |= sum({SORT_EFFECTS[sort] for sort in sorts})
                 rules.append(
@@ -73,6 +75,13 @@ class Rules:
             each: [pair[1] for pair in sorted(pairs, key=lambda pair: pair[0])] for each, pairs in taken.items()
         }
         return in_order, orphans
+
+
+def _sorts_of(statement: Statement, written: tuple[str, ...], criterion: str | None) -> tuple[str, ...]:
+    """The parts of `.init` and `.fini` make one function, which sorting would scramble."""
+    if criterion and written in ((), ("name",), ("alignment",)) and statement.name not in (b".init", b".fini"):
+        return (*written, criterion)
+    return tuple(each for each in written if each != "none")
 
 
 def _effects_of(statement: Statement) -> int:
