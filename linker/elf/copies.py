@@ -51,7 +51,7 @@ def _obstacle(kind: int, visibility: int, size: int) -> str | None:
 
 
 def _area(sections: list[OutputSection], name: bytes) -> OutputSection:
-    found = next((section for section in sections if section.name == name and section.flags & elf.SHF_ALLOC), None)
+    found = next((section for section in sections if section.name == name and section.is_made), None)
     if not found:
         sections.append(found := OutputSection(name, elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE))
     return found

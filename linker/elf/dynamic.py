@@ -9,7 +9,7 @@ from linker.core.tables import Link
 from linker.elf.dynamic_symbols import DynamicSymbols
 from linker.elf.layout import Layout
 from linker.elf.libraries import Library
-from linker.elf.sections import OutputSection
+from linker.elf.sections import ARRAYS, OutputSection
 from linker.elf.slots import Slots
 from linker.elf.versions import DefinedVersions, NeededVersions
 from linker.options import Options
@@ -61,7 +61,9 @@ class DynamicSections:
         self._symbols = DynamicSymbols(slots)
         self._add_version_sections(options, defined, NeededVersions(link, self._symbols, needed, defined))
         self._add_symbol_sections(options)
-        present = {section.name for section in sections if section.flags & elf.SHF_ALLOC}
+        present = {
+            each.name for each in sections if each.flags & elf.SHF_ALLOC and (each.is_made or each.name in ARRAYS)
+        }
         self._announced = {name: tags for name, tags in ANNOUNCED.items() if name in present}
         self._add_constants(options, slots, patches_text)
         self._functions = {
@@ -98,7 +100,7 @@ class DynamicSections:
             section.content, section.info = records, count
             self._constants.append((count_tag, count))
 
-        if any(section.name == b".relr.dyn" for section in self._sections):
+        if any(section.name == b".relr.dyn" and section.is_made for section in self._sections):
             needed.require_packing()
         if defined.parents:
             own_name = os.fsencode(options.soname or os.path.basename(options.output or ""))

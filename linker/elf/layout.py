@@ -25,12 +25,17 @@ class Layout:
         ordered = script.order(sections) if script else sorted(sections, key=OutputSection.rank)
         self._loaded = [section for section in ordered if section.flags & elf.SHF_ALLOC]
         self.sections = self._loaded + [section for section in ordered if not section.flags & elf.SHF_ALLOC]
-        self.named = {section.name: section for section in reversed(self.sections)}
+        self.made: dict[bytes, OutputSection] = {}  # By the linker.
         for index, section in enumerate(self.sections, 1):
             section.index = index
-            for inner in section.enclosed:
-                inner.index, self.named[inner.name] = index, inner
+            for made in [section] if section.is_made else section.enclosed:
+                made.index = index
+                self.made.setdefault(made.name, made)  # --emit-relocs can add a second .rela.plt.
+        self.named = {section.name: section for section in reversed(self.sections)} | self.made
         self._thread_local = [section for section in self._loaded if section.flags & elf.SHF_TLS]
+        for section, following in zip(self._thread_local[-2::-1], self._thread_local[::-1], strict=False):
+            if not following.is_template:  # Only the end of a thread's block can be left out of the file.
+                section.kind = elf.SHT_PROGBITS
         if self._thread_local:  # Each thread's block is aligned as a whole.
             self._thread_local[0].alignment = max(section.alignment for section in self._thread_local)
         self._headers = OutputSection(b"", elf.SHT_PROGBITS, elf.SHF_ALLOC, 8)
@@ -81,18 +86,17 @@ class Layout:
                 else:
                     notes.append([section])
 
-        def around(kind: int, name: bytes) -> list[Segment]:
-            section = self.named.get(name)
+        def around(kind: int, section: OutputSection | None) -> list[Segment]:
             return [Segment(kind, [section])] if section and section.flags & elf.SHF_ALLOC else []
 
         relro = [section for section in self._loaded if section.part == parts.RELRO]
         return [
-            *around(elf.PT_INTERP, b".interp"),
-            *around(elf.PT_DYNAMIC, b".dynamic"),
+            *around(elf.PT_INTERP, self.named.get(b".interp")),
+            *around(elf.PT_DYNAMIC, self.made.get(b".dynamic")),
             *(Segment(elf.PT_NOTE, members) for members in notes),
             *([Segment(elf.PT_TLS, self._thread_local)] if self._thread_local else []),
-            *around(elf.PT_GNU_PROPERTY, b".note.gnu.property"),
-            *around(elf.PT_GNU_EH_FRAME, b".eh_frame_hdr"),
+            *around(elf.PT_GNU_PROPERTY, self.named.get(b".note.gnu.property")),
+            *around(elf.PT_GNU_EH_FRAME, self.made.get(b".eh_frame_hdr")),
             *([Segment(elf.PT_GNU_RELRO, relro)] if parts.RELRO_PADDING in self.named else []),
         ]
 
@@ -119,7 +123,7 @@ class Layout:
         """An end of the section named by bytes, or of a part of the program. What is absent is an empty range."""
         if what == "thread-local base" and self._thread_local:
             return self._thread_local[0], self.thread_local_block()[0 if self._options.shared else 1]
-        if what == "unloaded relocations" and b".dynamic" not in self.named:
+        if what == "unloaded relocations" and b".dynamic" not in self.made:
             what = b".rela.plt"  # With no loader, the C library applies them itself.
         if isinstance(what, bytes) and (section := self.named.get(what)) and section.flags & elf.SHF_ALLOC:
             return section, section.end if at_end else section.address

@@ -57,6 +57,7 @@ class OutputSection:
         self.described: BinId = 0  # If the section follows the order of another, a bin of that one.
         self.content = b""  # What the linker already knows of the section's first bytes.
         self.patches: list[tuple[int, bytes]] = []  # Other bytes, with their offsets.
+        self.is_scripted = False  # It stands for one of a script's statements.
         self.chosen_part: int | None = None  # By a script.
         self.is_relro = name in RELRO_NAMES or bool(elf_flags & elf.SHF_TLS)
         self.index = self.address = self.offset = 0
@@ -68,6 +69,8 @@ class OutputSection:
         return offset
 
     def enclose(self, other: OutputSection) -> None:
+        if not (self.bins or self.enclosed):  # It was writable only as room that a script reserves.
+            self.flags &= ~elf.SHF_WRITE
         self.enclosed.append(other)
         self.flags, self.alignment = self.flags | other.flags, max(self.alignment, other.alignment)
         self.is_relro &= other.is_relro or not other.flags & elf.SHF_WRITE
@@ -77,6 +80,11 @@ class OutputSection:
     @property
     def end(self) -> int:
         return self.address + self.size
+
+    @property
+    def is_made(self) -> bool:
+        """By the linker. A script or an input may have another of the same name."""
+        return not (self.bins or self.is_scripted)
 
     @property
     def is_template(self) -> bool:

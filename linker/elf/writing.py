@@ -120,9 +120,8 @@ class Writer:
         self, name: bytes, kind: int, elf_flags: int, alignment: int, size: int, entry_size: int = 0
     ) -> OutputSection:
         for section in self._sections:
-            if section.name == name:
-                files = [self._link.sections.file[self._link.bins.first_section[bin_]] for bin_, _ in section.bins]
-                culprit = self._link.label(files[0]) if files else "the script"
+            if section.name == name and section.bins and not section.is_scripted:
+                culprit = self._link.label(self._link.sections.file[self._link.bins.first_section[section.bins[0][0]]])
                 raise PylinkError(f"{culprit}: only the linker may make a section named {name.decode()}")
         self._sections.append(OutputSection(name, kind, elf_flags, alignment, size, entry_size))
         return self._sections[-1]
@@ -180,10 +179,10 @@ class Writer:
         names.content, names.size = bytes(self._section_names.data), len(self._section_names.data)
 
     def _section(self, name: bytes | OutputSection | None) -> OutputSection:
-        """One that is absent has zero for its index, address and offset."""
+        """Of those that the linker makes. One that is absent has zero for its index, address and offset."""
         if isinstance(name, OutputSection):
             return name
-        return self._layout.named.get(name or b"\0") or OutputSection(b"", elf.SHT_NULL, 0)
+        return self._layout.made.get(name or b"\0") or OutputSection(b"", elf.SHT_NULL, 0)
 
     def _place_slots(self) -> None:
         slots = self._slots
@@ -221,7 +220,7 @@ class Writer:
             self._packed.write(image, section(b".relr.dyn").offset)
         if self._frame_index:
             index = section(b".eh_frame_hdr")
-            self._frame_index.write(image, index.offset, index.address, section(b".eh_frame").address)
+            self._frame_index.write(image, index.offset, index.address, self._layout.named[b".eh_frame"].address)
         slots.write_got(image, section(b".got").offset, section(b".rela.dyn").offset)
         if slots.plt_entries:
             slots.write_plt(image, section(b".plt").offset, section(b".got.plt").offset, section(b".rela.plt").offset)
@@ -245,7 +244,8 @@ class Writer:
             self._backend.reporter.warn(
                 f"the entry symbol '{name}' is not defined; the program starts at its first instruction"
             )
-            return self._section(b".text").address
+            code = self._layout.named.get(b".text")
+            return code.address if code else 0
 
     def _write_headers(self, image: memoryview, entry: int) -> None:
         layout, segments = self._layout, self._layout.program_headers()

@@ -57,3 +57,25 @@ def test_a_section_of_the_scripts_holds_them(build, statement, anchor, gone):
     program = build.link(main, "-no-pie", "-T", build.write(f"SECTIONS {{ {statement} }} INSERT AFTER {anchor}"))
     assert program.run() == "7" and not gone & set(section_names(program))
     assert read_elf(program).get_section_by_name(".own")["sh_size"] > 0
+
+
+TDATA, TBSS = ".tdata : { *(.tdata) }", ".tbss : { *(.tbss) }"
+WHOLE = """SECTIONS {{ . = SIZEOF_HEADERS; .interp : {{ *(.interp) }} .text : {{ *(.text*) }} {early}
+.rodata : {{ *(.rodata*) }} . = DATA_SEGMENT_ALIGN(4096, 4096); {late} .init_array : {{ *(.init_array) }}
+. = DATA_SEGMENT_RELRO_END(0, .); .got.plt : {{ *(.got.plt) }} .data : {{ *(.data*) }} .bss : {{ *(.bss) }} }}"""
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        (
+            ".plt : { *(.plt) *(.init) } .plt.sec : { LONG(0) }",
+            f"{TBSS} {TDATA} .dynamic : {{ *(.dynamic) *(.data.rel.ro*) }}",
+        ),
+        (".gnu.hash : { *(.gnu.hash) *(.rodata.cst4) } .stamp : { LONG(1) }", f"{TBSS} .got : {{ *(.got) . += 8; }}"),
+    ],
+)
+def test_a_whole_layout_in_an_unusual_order(build, early, late):
+    main = build.c("""#include <stdio.h>\n__thread int one = 1, zero; const char* const names[] = {"a", "b"};
+    int main(int count) { zero += 2; printf("%d%d%s", one, zero, names[count]); }""")
+    assert build.link(main, "-T", build.write(WHOLE.format(early=early, late=late))).run() == "12b"

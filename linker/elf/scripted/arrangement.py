@@ -96,6 +96,7 @@ class Arrangement:
             section = OutputSection(statement.name, elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE)
         else:
             return None
+        section.is_scripted = True
         if statement.type == b"READONLY":
             section.flags &= ~elf.SHF_WRITE
         if section.kind == elf.SHT_NOBITS and statement.type != b"NOLOAD" and (has_data or statement.type):

@@ -23,10 +23,9 @@ class Guests:
         self.beside: dict[Statement | Selection, list[OutputSection]] = {}
         self._own, self._sections = own, sections
         taken: dict[Statement, list[tuple[Selection | None, OutputSection]]] = {}
-        scripted = set(own.values())
         for section in sections:
-            is_made = section.flags & elf.SHF_ALLOC and not section.bins and section not in scripted
-            if is_made and section.name != RELRO_PADDING and (taker := _taker_of(rules, section)):
+            is_guest = section.is_made and section.flags & elf.SHF_ALLOC and section.name != RELRO_PADDING
+            if is_guest and (taker := _taker_of(rules, section)):
                 taken.setdefault(taker[0], []).append((taker[1], section))
         for statement, guests in taken.items():
             self._seat(statement, guests)
@@ -37,6 +36,7 @@ class Guests:
             guests[0][1].title = statement.name
         elif statement not in own and all(selection and _is_plain(guest) for selection, guest in guests):
             own[statement] = OutputSection(statement.name, elf.SHT_NOBITS, elf.SHF_ALLOC)
+            own[statement].is_scripted = True
             self._sections.append(own[statement])
         host = own.get(statement)
         for selection, guest in guests:

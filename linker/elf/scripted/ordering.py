@@ -62,8 +62,10 @@ class Ordering:
     def _adopt(self, orphans: list[OutputSection]) -> None:
         """Each follows the last section of its kind, or of the nearest kind before, and the symbols after that."""
         last: dict[tuple[int, ...], int] = {}
+        thread_local = []
         for position, item in enumerate(self.items):
             last |= dict.fromkeys((section.rank()[:3] for section in self.sections_of(item)), position)
+            thread_local += [position for section in self.sections_of(item) if section.flags & elf.SHF_TLS]
         adopted: dict[int, list[OutputSection]] = {}
         for section in orphans:
             earlier = [kind for kind in last if kind <= section.rank()[:3]]
@@ -74,6 +76,8 @@ class Ordering:
                 position < len(self.items) and isinstance(item := self.items[position], Assignment) and item.name != DOT
             ):
                 position += 1
+            if section.flags & elf.SHF_TLS and thread_local:  # These must stay together.
+                position = thread_local[-1] + 1 if section.is_template else thread_local[0]
             adopted.setdefault(position, []).append(section)
         for position in sorted(adopted, reverse=True):
             self.items[position:position] = adopted[position]
@@ -103,7 +107,7 @@ class Ordering:
         return next((position for position, rank in ranks if rank > absent.rank()), len(self.items)), absent
 
     def _mark_relro(self, padding: list[OutputSection]) -> None:
-        """Only a script's DATA_SEGMENT_RELRO_END protects anything: the writable sections before it."""
+        """Only a script's DATA_SEGMENT_RELRO_END protects anything: the run of writable sections that it ends."""
         ends = [
             position
             for position, item in enumerate(self.items)
@@ -111,7 +115,11 @@ class Ordering:
         ]
         end = ends[0] if ends and padding else 0
         self.items[end:end] = padding if end else []
-        for position, item in enumerate(self.items):
-            for section in self.sections_of(item):
+        is_protected = False
+        for item in reversed(self.items):
+            for section in reversed(self.sections_of(item)):
+                is_protected |= section in padding
                 if section.part in (parts.RELRO, parts.DATA):
-                    section.chosen_part = parts.RELRO if 0 < end >= position else parts.DATA
+                    section.chosen_part = parts.RELRO if is_protected else parts.DATA
+                elif section.flags & elf.SHF_ALLOC:
+                    is_protected = False
