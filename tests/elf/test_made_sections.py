@@ -62,7 +62,7 @@ def test_a_section_of_the_scripts_holds_them(build, statement, anchor, gone):
 TDATA, TBSS = ".tdata : { *(.tdata) }", ".tbss : { *(.tbss) }"
 WHOLE = """SECTIONS {{ . = SIZEOF_HEADERS; .interp : {{ *(.interp) }} .text : {{ *(.text*) }} {early}
 .rodata : {{ *(.rodata*) }} . = DATA_SEGMENT_ALIGN(4096, 4096); {late} .init_array : {{ *(.init_array) }}
-. = DATA_SEGMENT_RELRO_END(0, .); .got.plt : {{ *(.got.plt) }} .data : {{ *(.data*) }} .bss : {{ *(.bss) }} }}"""
+. = DATA_SEGMENT_RELRO_END(0, .); .bss : {{ *(.bss) }} }}"""
 
 
 @pytest.mark.parametrize(

@@ -66,12 +66,15 @@ class Ordering:
         for position, item in enumerate(self.items):
             last |= dict.fromkeys((section.rank()[:3] for section in self.sections_of(item)), position)
             thread_local += [position for section in self.sections_of(item) if section.flags & elf.SHF_TLS]
+        unprotected = self._end_of_relro() + 1
         adopted: dict[int, list[OutputSection]] = {}
         for section in orphans:
             earlier = [kind for kind in last if kind <= section.rank()[:3]]
             code = [kind for kind in last if kind[0] <= parts.CODE]
             is_loaded = section.flags & elf.SHF_ALLOC
             position = last[max(earlier or code)] + 1 if is_loaded and (earlier or code) else len(self.items)
+            if section.part >= parts.DATA and section.flags & elf.SHF_WRITE:
+                position = max(position, unprotected)
             while (
                 position < len(self.items) and isinstance(item := self.items[position], Assignment) and item.name != DOT
             ):
@@ -106,14 +109,17 @@ class Ordering:
         ranks = ((position, item.rank()) for position, item in enumerate(self.items) if isinstance(item, OutputSection))
         return next((position for position, rank in ranks if rank > absent.rank()), len(self.items)), absent
 
-    def _mark_relro(self, padding: list[OutputSection]) -> None:
-        """Only a script's DATA_SEGMENT_RELRO_END protects anything: the run of writable sections that it ends."""
-        ends = [
+    def _end_of_relro(self) -> int:
+        ends = (
             position
             for position, item in enumerate(self.items)
             if isinstance(item, Assignment) and item.value.operator == b"DATA_SEGMENT_RELRO_END"
-        ]
-        end = ends[0] if ends and padding else 0
+        )
+        return next(ends, 0)
+
+    def _mark_relro(self, padding: list[OutputSection]) -> None:
+        """Only a script's DATA_SEGMENT_RELRO_END protects anything: the run of writable sections that it ends."""
+        end = self._end_of_relro()
         self.items[end:end] = padding if end else []
         is_protected = False
         for item in reversed(self.items):
