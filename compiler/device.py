@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from compiler.architectures import is_amd, is_nvidia
 from compiler.convergence import mark_convergent
+from compiler.diagnostics import USE_RDC
 from compiler.ir.module import Function, Module
 from compiler.long_double import reject_long_double
 from compiler.nvidia.host import spell_statics_as_cuda
@@ -52,7 +53,7 @@ def _is_harmless(function: Function) -> bool:
 def _make_for_cpu(module: Module, options: Options, passes: Passes, as_text: bool) -> Code:
     from compiler.cpu.lowering import lower_for_cpu
 
-    ir = lower_for_cpu(module, options.relocatable)
+    ir = lower_for_cpu(module, options.relocatable, is_from_cxx=passes.source.language != "ir")
     return Code(passes.arch, passes.generate_device(ir, options.output_flags if as_text else ["-c"]))
 
 
@@ -80,10 +81,14 @@ def _make_for_nvidia(module: Module, options: Options, passes: Passes, as_text: 
 
 def link_image(source: str, options: Options, code: Code) -> bytes:
     """For a file without RDC, which stands alone. NVIDIA's assembler has done this already."""
-    if code.arch == CPU_ARCH:
-        from linker.device import cpu
+    try:
+        if code.arch == CPU_ARCH:
+            from linker.device import cpu
 
-        return cpu.link_image(source, code.contents)
-    from linker.device import amd
+            return cpu.link_image(source, code.contents)
+        from linker.device import amd
 
-    return amd.link_image(source, code.contents, code.arch, options.device_level)
+        return amd.link_image(source, code.contents, code.arch, options.device_level)
+    except PylinkError as error:
+        hint = f"\n  {USE_RDC}"
+        raise PylinkError(*(each + hint * each.startswith("undefined device symbol") for each in error.args)) from None

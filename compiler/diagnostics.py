@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+USE_RDC = "if another file defines it, compile both with -fgpu-rdc"
+
 _TALLY = re.compile(r"^\d+ (warning|error).* generated( when compiling for \S+)?\.\n", re.MULTILINE)
 _START = re.compile(r"(^|: )(warning|error|fatal error): ")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")

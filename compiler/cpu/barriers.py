@@ -24,6 +24,7 @@ from compiler.ir.module import Call, Function, Module, byval_type
 from compiler.ir.syntax import NAME, rename, split
 from formats.errors import PylinkError
 
+MEMCPY = "void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)"
 LABEL = re.compile(rf"({NAME}):")
 _PHI = re.compile(rf"  %{NAME} = phi ")
 ALLOCA = re.compile(rf"  (%{NAME}) = alloca ")

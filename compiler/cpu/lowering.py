@@ -11,6 +11,7 @@ from compiler.cpu.kernels import add_kernel_entry, is_kernel
 from compiler.cpu.lanes import THREAD_X, is_import, pass_lanes
 from compiler.cpu.retarget import (
     c_library_names,
+    copy_aggregate_arguments,
     drop_attributes,
     pass_aggregates_in_place,
     reject_unsupported,
@@ -25,7 +26,7 @@ from compiler.ir.module import Module
 from compiler.mathematics import call_math_library
 
 
-def lower_for_cpu(original: Module, relocatable: bool) -> str:
+def lower_for_cpu(original: Module, relocatable: bool, is_from_cxx: bool) -> str:
     """Takes unoptimised IR: an optimiser would have drawn conclusions that the passes make false."""
     set_visibilities(original)
     shared = [name for name, variable in original.variables.items() if variable.address_space == SHARED_ADDRESS_SPACE]
@@ -34,6 +35,8 @@ def lower_for_cpu(original: Module, relocatable: bool) -> str:
     module = call_math_library(module, c_library_names(module))
     reject_unsupported(module)
     retarget(module)
+    if not is_from_cxx:
+        copy_aggregate_arguments(module)
     pass_aggregates_in_place(module)
     report_faults(module)
     clamp_conversions(module)

@@ -3,10 +3,11 @@
 import re
 
 from compiler.cpu.abi import BARRIER
-from compiler.cpu.intrinsics import DEFINED_INTRINSICS, NVVM
+from compiler.cpu.barriers import MEMCPY, copy_of_parameter
+from compiler.cpu.intrinsics import DEFINED_INTRINSICS, NVVM, declare
 from compiler.cpu.kernels import is_kernel
 from compiler.cpu.lanes import COORDINATES, is_import
-from compiler.ir.module import Call, Module
+from compiler.ir.module import Call, Module, byval_type
 from compiler.ir.syntax import split, substitute, with_suffix
 from compiler.statics import DEVICE_ADDRESS_SPACES
 from formats.errors import PylinkError
@@ -91,6 +92,25 @@ def retarget(module: Module) -> None:
 def drop_attributes(module: Module, *prefixes: str) -> None:
     for group, attributes in module.attribute_groups.items():
         module.attribute_groups[group] = [word for word in attributes if not word.startswith(prefixes)] or ["nounwind"]
+
+
+def copy_aggregate_arguments(module: Module) -> None:
+    """Other front ends pass a variable itself `byval`, and count on the callee's getting a copy."""
+    for function in module.definitions():
+        variables: list[str] = []
+        for index, call in reversed(list(function.calls())):
+            copying = []
+            for position, argument in enumerate(call.arguments):
+                if byval_type(argument):
+                    name = f"%cpu-argument{len(variables)}"
+                    variable, copy = copy_of_parameter(argument, name)
+                    variables.append(variable)
+                    copying.append(copy)
+                    call.arguments[position] = " ".join([*split(argument, " ")[:-1], name])
+            if copying:
+                function.body[index : index + 1] = [*copying, str(call)]
+        function.prepend(variables)
+    declare(module, MEMCPY, [])
 
 
 def pass_aggregates_in_place(module: Module) -> None:

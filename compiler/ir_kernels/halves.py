@@ -3,7 +3,7 @@
 import re
 
 from compiler.ir.module import Function, Module, Variable
-from compiler.ir.syntax import rename, with_suffix
+from compiler.ir.syntax import rename, symbols_in, with_suffix
 from compiler.ir_kernels.host import make_host_ir
 from compiler.ir_kernels.reading import read_device_ir
 from compiler.options import Options, Source
@@ -11,6 +11,7 @@ from compiler.statics import externalize_statics, is_named_device_variable
 from formats.errors import PylinkError
 
 _KERNEL_CONVENTIONS = {"ptx_kernel", "amdgpu_kernel"}
+_CONSTRUCTOR_LISTS = "@llvm.global_ctors", "@llvm.global_dtors"
 _MARKER = re.compile(r"^@__hip_cuid_([0-9a-f]+) = ", re.MULTILINE)
 # The optimiser may drop these if the module itself does not use them.
 _KEPT_LINKAGES = {"linkonce": "weak", "linkonce_odr": "weak_odr"}
@@ -24,9 +25,7 @@ def make_halves(source: Source, options: Options, tu_hash: str) -> tuple[str, li
     else:
         text += f"@__hip_cuid_{tu_hash} = addrspace(1) global i8 0\n"
     module = Module(text)
-    convention = "amdgpu_kernel" if options.has_amd_code else "ptx_kernel"
-    if foreign := next((kernel for kernel in _kernels(module) if convention not in kernel.qualifiers), None):
-        raise PylinkError(f"{source.path}: kernel '{foreign.display_name}' must be {convention} for {options.archs[0]}")
+    _check_module(source.path, module, options)
     static_kernels = {kernel.name for kernel in _kernels(module) if kernel.is_local}
     for kernel in _kernels(module):
         kernel.remove_qualifiers({"internal", "private"})
@@ -48,6 +47,18 @@ def make_halves(source: Source, options: Options, tu_hash: str) -> tuple[str, li
     except PylinkError as error:
         raise PylinkError(f"{source.path}: {error}") from None
     return host_ir, [str(module)] * len(options.archs)
+
+
+def _check_module(path: str, module: Module, options: Options) -> None:
+    convention = "amdgpu_kernel" if options.has_amd_code else "ptx_kernel"
+    for kernel in _kernels(module):
+        if convention not in kernel.qualifiers:
+            raise PylinkError(f"{path}: kernel '{kernel.display_name}' must be {convention} for {options.archs[0]}")
+        if kernel.return_type != "void":
+            raise PylinkError(f"{path}: kernel '{kernel.display_name}' must return void")
+    for name in _CONSTRUCTOR_LISTS:
+        if name in module.variables and symbols_in(module.variables[name].initializer):
+            raise PylinkError(f"{path}: nothing would run the functions in {name[1:]}; call them from a kernel")
 
 
 def _kernels(module: Module) -> list[Function]:

@@ -127,6 +127,23 @@ def test_llvmlite_modules_share_a_template_and_keep_their_statics(build):
     assert build.link("--icf=all", build.hip(main), *paths).run() == "7 1 2"
 
 
+def test_a_callee_changes_only_its_copy_of_an_argument(build):
+    module = """
+    define internal void @overwrite(ptr byval({ i32, i32 }) %pair) {
+      store i32 2, ptr %pair
+      ret void
+    }
+    define ptx_kernel void @k(ptr %pair) {
+      tail call void @overwrite(ptr byval({ i32, i32 }) %pair)
+      ret void
+    }"""
+    build.path("k.o").write_bytes(compile_kernels(module))
+    main = """extern "C" __global__ void k(int*);
+    __managed__ int pair[2] = {1};
+    int main() { k<<<1, 1>>>(pair), printf("%d", *pair); }"""
+    assert build.link(build.hip(main), "k.o").run() == "1"
+
+
 def test_the_manuals_example(build, monkeypatch):
     blocks = dict(re.findall(r"```(python|cpp)\n(.*?)```", (ROOT / "docs/ir-kernels.md").read_text(), re.DOTALL))
     monkeypatch.chdir(build.folder)
@@ -182,6 +199,12 @@ def test_the_object_is_like_clangs_for_the_equivalent_source(build, producer, ar
         ('target triple = "amdgcn-amd-amdhsa"', "is IR for amdgcn-amd-amdhsa, but cpu takes IR for nvptx64"),
         ("define ptx_kernel void @k(<4 x float>) { ret void }", "'k' takes a value of type <4 x float>"),
         ("define amdgpu_kernel void @k() { ret void }", "'k' must be ptx_kernel for cpu"),
+        ("define ptx_kernel i32 @k() { ret i32 0 }", "'k' must return void"),
+        (
+            "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @f, ptr null}]\n"
+            "define void @f() { ret void }",
+            "nothing would run the functions in llvm.global_ctors",
+        ),
         (b"BC\xc0\xde damaged", "not valid LLVM IR"),
     ],
 )

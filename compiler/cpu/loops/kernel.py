@@ -18,7 +18,7 @@ from compiler.cpu.abi import (
     field_address,
     load_pointer,
 )
-from compiler.cpu.barriers import size_of
+from compiler.cpu.barriers import MEMCPY, size_of
 from compiler.cpu.intrinsics import declare
 from compiler.cpu.kernels import counted_loop
 from compiler.cpu.lanes import READERS, read
@@ -67,7 +67,7 @@ def make_loops(module: Module, kernel: Function, resumable: Collection[str]) -> 
     if not loops.find_types({match[1]: match[2] for match in map(_STRUCTURE.match, module.other_lines) if match}):
         return False
     kernel.body = loops.write(block_stride)
-    declare(module, "void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)", [])
+    declare(module, MEMCPY, [])
     return True
 
 
