@@ -9,7 +9,7 @@ from compiler.amd.flags import AMD_ONLY_PREFIXES
 from compiler.architectures import choose_architectures
 from compiler.dependencies import escape_for_make
 from compiler.hosts import find_host
-from compiler.nvcc_options import IMAGE_OPTION, respell, take_value
+from compiler.nvcc_options import IMAGE_OPTION, UNRESOLVED_ARCHITECTURES, respell, take_value
 from compiler.options import LANGUAGES, STANDARD_INPUT, Goal, Options, Source
 from formats.errors import PylinkError
 from linker.words import expand_response_files
@@ -42,7 +42,7 @@ Compiles HIP (.hip), CUDA (.cu), device IR (.ll, .bc), C, C++ and assembly, and 
                          as in Clang
   -arch -code -gencode -rdc -dc -dlink -ptx -cubin -fatbin -G -lineinfo -Xcompiler -Xptxas and more
                          as in nvcc
-  -l -L -Wl, -Xlinker -shared -static -pie -no-pie -rdynamic -s --gc-sections --icf=
+  -l -L -Wl, -Xlinker -shared -static -pie -no-pie -rdynamic -s --gc-sections --icf= --offload-check= --offload-compress
                          as in pylink
   --help, --version
 """
@@ -71,9 +71,9 @@ _PATHS = {
 _COMPILER_OPTIONS_WITH_VALUE = ("-I", "-D", "-U", "-include", "-imacros", "-isystem", "-iquote", "-idirafter")
 _COMPILER_FLAGS = ("-w", "-P", "-C", "-dM", "-dD", "-ansi", "-nostdinc", "-nostdinc++")
 _COMPILER_PREFIXES = ("-O", "-g", "-W", "-f", "-m", "-R", "-std=", "-pedantic", *_COMPILER_OPTIONS_WITH_VALUE)
-_LINKER_PREFIXES = ("-Wl,", "--icf=", "-l", "-L")
+_LINKER_PREFIXES = ("-Wl,", "--icf=", "--offload-check=", "-l", "-L")
 _LINKER_FLAGS = (
-    *("-shared", "-static", "-static-pie", "-pie", "-no-pie", "-rdynamic", "-s", "--gc-sections"),
+    *("-shared", "-static", "-static-pie", "-pie", "-no-pie", "-rdynamic", "-s", "--gc-sections", "--offload-compress"),
     *("-static-libgcc", "-static-libstdc++", "-nostdlib", "-nostartfiles", "-nodefaultlibs"),
 )
 _WITH_VALUE = ("-o", "-target", "-MF", "-MT", "-MQ", "-l", "-L", *_COMPILER_OPTIONS_WITH_VALUE)
@@ -118,6 +118,8 @@ class _Parser:
             options.link_line = [_as_cuda(item) for item in options.link_line]
         # So `make NVCC="pylink-cc --offload-arch=cpu"` builds for the cpu device, whatever the Makefile names.
         if self._nvcc_images and not options.named_archs:
+            for name in set(UNRESOLVED_ARCHITECTURES).intersection(self._nvcc_images):
+                raise PylinkError(f"-arch={name} is not supported; write an architecture such as sm_90")
             options.named_archs = choose_architectures(self._nvcc_images)
             options.without_cubin = set(options.archs) - set(self._nvcc_images)
             options.without_ptx = {arch for arch in options.archs if f"compute_{arch[3:]}" not in self._nvcc_images}

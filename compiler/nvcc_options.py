@@ -9,9 +9,14 @@ from linker.words import expand_response_files, split_words
 
 # Stands for one image that nvcc's options ask for: sm_80 for a cubin, compute_80 for PTX.
 IMAGE_OPTION = "--nvcc-image="
+# These depend on the machine and the toolkit, so they pass only where --offload-arch overrides them.
+UNRESOLVED_ARCHITECTURES = "native", "all"
 
 _Meaning = TypeVar("_Meaning")
 _FLUSH, _APPROXIMATE = "-fgpu-flush-denormals-to-zero", "-fapprox-func"
+_DEVICE_DEBUG = "-G", "--device-debug"
+# nvcc keeps these from the device, whose results they would change.
+_HOST_ARITHMETIC = ("-Ofast", "-ffast-math", "-ffinite-math-only", "-funsafe-math-optimizations", "-ffp-contract=")
 _MAJOR_ARCHITECTURES = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120", "compute_120"]
 
 
@@ -39,7 +44,6 @@ _SWITCHES = _by_each_name(
         "--generate-nonsystem-dependencies-with-compile": ["-MMD"],
         "--generate-dependency-targets": ["-MP"],
         "--debug": ["-g"],
-        "-G --device-debug": _for_device("-g", "-O0"),
         "-lineinfo --generate-line-info": _for_device("-gline-tables-only"),
         "-use_fast_math --use_fast_math": _for_device(_FLUSH, _APPROXIMATE),
         "-res-usage --resource-usage": ["-Xcuda-ptxas", "-v"],
@@ -105,11 +109,14 @@ def respell(arguments: Iterable[str]) -> list[str]:
     words: list[str] = []
     arch_images: list[str] = []
     code_images: list[str] = []
+    debugging: list[str] = []
     remaining = iter(arguments)
     for argument in remaining:
         name, has_value, value = argument.partition("=")
         if argument in _OWN_WITH_VALUE:
             words += [argument, take_value(argument, remaining)]
+        elif argument in _DEVICE_DEBUG:  # It goes last, as it overrides -lineinfo wherever that stands.
+            debugging = _for_device("-g", "-O0")
         elif argument in _SWITCHES:
             words += _SWITCHES[argument]
         elif name in _ALL_WITH_VALUE:
@@ -124,7 +131,7 @@ def respell(arguments: Iterable[str]) -> list[str]:
             words[-1:] = ["-Werror"] * ("all-warnings" in argument)
         else:
             words.append("-Werror" if argument in ("--Werror", "-Werror=all-warnings") else argument)
-    return words + [IMAGE_OPTION + image for image in code_images or arch_images]
+    return words + debugging + [IMAGE_OPTION + image for image in code_images or arch_images]
 
 
 def take_value(option: str, remaining: Iterator[str]) -> str:
@@ -148,12 +155,15 @@ def _respell_with_value(name: str, value: str) -> list[str]:
     is_path = name == "-Xlinker" and not value.startswith("-")
     items = [value] if is_path else split_words(value)
     items = [part for item in items for part in ([item] if item.startswith("-Wl,") else item.split(",")) if part]
-    return [word for item in items for word in (*_LISTS[name], item)]
+    for_host = {item: ["-Xarch_host"] for item in items if item.startswith(_HOST_ARITHMETIC)}
+    return [word for item in items for word in (*(_LISTS[name] or for_host.get(item, [])), item)]
 
 
 def _images_of_arch(name: str) -> list[str]:
     if name == "all-major":
         return _MAJOR_ARCHITECTURES
+    if name in UNRESOLVED_ARCHITECTURES:
+        return [name]
     images = _listed_images(f"-arch={name}", name)
     return [*images, *(image.replace("sm_", "compute_") for image in images)]
 

@@ -21,7 +21,11 @@ def subprogram_of(function: Function) -> str | None:
 
 
 def is_for_debugging(module: Module, function: Function) -> bool:
-    return bool(subprogram_of(function)) and "optnone" in module.attributes(function)
+    """A variable in a unit that has only line tables would crash the code generator."""
+    if not (subprogram := subprogram_of(function)) or "optnone" not in module.attributes(function):
+        return False
+    units = re.findall(r"\bunit: !(\d+)", module.metadata[int(subprogram[1:])])
+    return any("emissionKind: FullDebug" in module.metadata[int(unit)] for unit in units)
 
 
 def show_as_local(module: Module, function: Function, description: str, address: str) -> list[str]:

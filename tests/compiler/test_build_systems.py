@@ -135,11 +135,12 @@ def test_nvccs_spellings(build, monkeypatch):
     options = parse_options(words.split())
     assert (options.archs, options.relocatable) == (["sm_80", "sm_90", "sm_90a"], True)
     assert (options.without_ptx, options.without_cubin) == ({"sm_80", "sm_90a"}, {"sm_90"})
-    assert (options.flags, options.device_flags) == (["-std=c++20", "-Itwo words"], ["-g", "-O0", "-ffp-contract=off"])
+    assert (options.flags, options.device_flags) == (["-std=c++20", "-Itwo words"], ["-ffp-contract=off", "-g", "-O0"])
     assert options.ptxas_flags == ["-maxrregcount=32"] and options.sources[0].language == "cuda"
     assert options.link_line[1:] == ["-Wl,-z,now", "-Xlinker", "-z", "-Xlinker", "defs", "-lm"]
     for wrong, message in {
-        "-arch=native": "names no architecture",
+        "-arch=native": "-arch=native is not supported",
+        "-arch=volta": "names no architecture",
         "--default-stream per-thread": "is not supported",
         "-x fortran": "unknown language",
         "-cubin": "needs one of NVIDIA's",
@@ -148,6 +149,16 @@ def test_nvccs_spellings(build, monkeypatch):
     }.items():
         with pytest.raises(PylinkError, match=message):
             parse_options(["a.cpp", *wrong.split()])
+
+
+def test_options_for_the_host_and_for_profilers_leave_the_device_as_it_is(build):
+    source = """#include <cstdio>
+    __global__ void k(float x) { printf("%d", x != x); }
+    int main(int, char** arguments) { k<<<1, 1>>>(atof(arguments[1])); }"""
+    words = "--offload-arch=cpu -arch=native -O0 -lineinfo -Xcompiler -ffast-math --offload-check=warn"
+    build.tool(*CC, *words.split(), build.write(source, "a.cu"), "-o", "program")
+    assert Program(build.path("program")).run("nan") == "1"
+    assert parse_options([str(build.path("a.cu")), "-G", "-lineinfo"]).device_flags[-2:] == ["-g", "-O0"]
 
 
 def test_precompiled_headers_change_nothing_but_the_time(build, monkeypatch):
