@@ -4,11 +4,14 @@ import re
 import subprocess
 from pathlib import Path
 
+from compiler.diagnostics import USE_RDC
 from compiler.nvidia.toolkit import find_in_toolkit
 from compiler.options import Options
 from formats.demangling import demangle
 from formats.errors import PylinkError
 from formats.sweeper import run_worker
+
+_UNRESOLVED = re.compile(r"Unresolved extern \w+ '(\w+)'")
 
 
 def assemble(ptx: bytes, arch: str, options: Options, scratch: Path) -> tuple[bytes, str]:
@@ -24,15 +27,13 @@ def assemble(ptx: bytes, arch: str, options: Options, scratch: Path) -> tuple[by
     command += [*options.ptxas_flags, "device.ptx", "-o", "device.cubin"]
     result = run_worker(command, cwd=scratch, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     messages = result.stdout.decode(errors="replace")
-    if result.returncode:
+    # Of a variable it only warns, and gives the kernels a new one that nothing else knows.
+    if result.returncode or _UNRESOLVED.search(messages):
         raise PylinkError(_explain(messages, arch))
     return (scratch / "device.cubin").read_bytes(), messages
 
 
 def _explain(messages: str, arch: str) -> str:
-    if undefined := re.search(r"Unresolved extern \w+ '(\w+)'", messages):
-        return (
-            f"undefined device symbol '{demangle(undefined[1].encode())}' in the code for {arch}\n"
-            "  if another file defines it, compile both with -fgpu-rdc"
-        )
+    if undefined := _UNRESOLVED.search(messages):
+        return f"undefined device symbol '{demangle(undefined[1].encode())}' in the code for {arch}\n  {USE_RDC}"
     return "\n  ".join([f"ptxas cannot assemble the code for {arch}", *messages.splitlines()])

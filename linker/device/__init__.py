@@ -31,6 +31,8 @@ LOOKUP_FUNCTIONS = (
     *(b"cuLibraryGetKernel", b"cuLibraryGetGlobal", b"cuLibraryEnumerateKernels"),
     *(b"cudaLibraryGetKernel", b"cudaLibraryGetGlobal", b"cudaLibraryEnumerateKernels"),
 )
+USED_BY_HOST = b"__clang_gpu_used_external"  # In device code, a list of what only the host's side refers to.
+STUB_MARK = b"device_stub_"  # In the name of the host function that launches a kernel.
 MODULE_HOOK_PREFIX = b"__cudaRegisterLinkedBinary"
 # Clang's, and those that it had until version 20.
 ENTRIES_NAMES = (

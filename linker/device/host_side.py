@@ -100,6 +100,10 @@ class HostSide:
                 row = link.names.row_of(hosts[name].symbol or name)
                 if resolution.strength_of(link, row) == flags.WEAK and (name in registered or self._is_data(row)):
                     link.names.flags[row] |= flags.PROTECTED
+            # Nor must another's stub, which would launch that module's copy.
+            for symbol in unit.host.file.symbols() if chosen else ():
+                if symbol.is_weak and symbol.section and device.STUB_MARK in symbol.name:
+                    link.names.flags[link.names.row_of(symbol.name)] |= flags.PROTECTED
         return chosen
 
     def _is_data(self, name: int) -> bool:

@@ -22,8 +22,11 @@ from linker.options import Options
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import TypeVar
 
     from linker.device.nvidia.jit_link import JitLink
+
+    Result = TypeVar("Result")
 
 
 class Registering(NamedTuple):
@@ -49,6 +52,7 @@ class DeviceProgram:
         self._families = list(selection.families.values())
         self.vendors = {family.targets.vendor for family in self._families}
         self._host_side = HostSide(self._link, options, selection)
+        self._by_file = selection.by_file
         self._keep_units_apart(selection.by_file)
 
     @property
@@ -102,11 +106,23 @@ class DeviceProgram:
             link.sections.start[section], link.sections.size[section] = start, len(content)
 
     def _order(self, family: Family, unused: frozenset[bytes]) -> Callable[[], list[bytes]]:
+        wait = self._explaining(lambda: self._start_images(family, unused))
+        return lambda: self._explaining(wait)
+
+    def _explaining(self, step: Callable[[], Result]) -> Result:
+        try:
+            return step()
+        except PylinkError as error:
+            from linker.device.undefined import with_causes
+
+            raise with_causes(error, self._link, self._by_file) from None
+
+    def _start_images(self, family: Family, unused: frozenset[bytes]) -> Callable[[], list[bytes]]:
         workshop, halves = self._workshop, self._halves_by_target(family)
         if family.targets.vendor == "nvidia":
             from linker.device.nvidia.linking import order_fat_binaries
 
-            return order_fat_binaries(workshop, self._link, family.targets, list(family.units), halves, unused)
+            return order_fat_binaries(workshop, family.targets, list(family.units), halves, unused)
         from linker.device.fat_binary import link_fat_binary
 
         # A kernel that is found by name is known by its code's address.

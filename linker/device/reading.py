@@ -104,6 +104,8 @@ def _modules(workshop: Workshop, host: HostObject) -> list[TranslationUnit]:
     from linker.device.nvidia.modules import find_modules
 
     return [
-        TranslationUnit(host, halves_of_fatbin(workshop, host.label, each.fat_binary), None, True, each)
+        TranslationUnit(
+            host, halves_of_fatbin(workshop, host.label, each.fat_binary, each.is_from_clang), None, True, each
+        )
         for each in find_modules(host.file)
     ]

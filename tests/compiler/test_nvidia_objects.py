@@ -129,6 +129,7 @@ def test_the_same_bytes_in_another_folder(build):
 @pytest.mark.parametrize(
     ("body", "flag", "messages"),
     [
+        ("extern __device__ int far; *p = far;", "-O2", ["undefined device symbol 'far'", "-fgpu-rdc"]),
         ("*p = elsewhere();", "-O2", ["undefined device symbol 'elsewhere()'", "-fgpu-rdc"]),
         ("*p = 1;", "--cuda-path=.", ["ptxas", "pip install"]),
         ("*p = __builtin_sin(*p);", "--cuda-path=.", ["libdevice", "pip install"]),

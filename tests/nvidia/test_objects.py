@@ -49,6 +49,20 @@ def test_a_plain_compiler_driver_links_a_stripped_archive(cuda, producer):
     assert cuda.tool(program).split() == PRINTED
 
 
+@pytest.mark.parametrize(("producer", "flags"), [("cuda-new-rdc", []), ("cuda-rdc", ["--cuda-include-ptx=all"])])
+def test_clangs_host_code_launches_the_kernel_of_another_file(cuda, producer, flags):
+    """Its device code then mentions the kernel too, as a plain function."""
+    use = """extern __device__ int far; __global__ void k(int*);
+    int main() { k<<<1, 1>>>(nullptr), print_registered(&far); }"""
+    user = cuda.unit(producer, use, *flags)
+    definer = cuda.unit(producer, "__device__ int far; __global__ void k(int* p) { *p = far; }", "-fPIC", *flags)
+    library = cuda.link_once("-shared", definer, cuda.recorder)
+    for arch in ["sm_80", *["sm_90"] * len(flags)]:
+        program = cuda.link_once(user, definer, cuda.recorder, f"--offload-arch={arch}")
+        assert program.run().split() == ["_Z1kPi", "far"] and set(kernels(cuda, program)[arch]) == {"_Z1kPi"}
+    assert cuda.link_once(user, library).run().split() == ["_Z1kPi", "far"]
+
+
 def same_hash_units(cuda, producer):
     """They come from one path, which is what nvcc and Clang's old driver make a module's ID from."""
     source, units = cuda.write('#include "minimal_gpu.h"\n' + STATICS, "statics.cu"), []

@@ -12,10 +12,9 @@ from formats.objects import ObjectFile, Symbol, open_object
 from formats.registrations import SIGNATURES, Location, Registration
 from linker.core import flags
 from linker.core.tables import FileId, Link, SectionId
-from linker.device import ENTRIES_NAMES
+from linker.device import ENTRIES_NAMES, STUB_MARK
 from linker.device.checks.objects import Object
 
-STUB_MARK = b"device_stub_"
 # Sections that describe code or list what is to be registered, and so refer to everything.
 BOOKKEEPING = b".eh_frame", b".sframe", b".gcc_except_table", b".pdata", b".xdata", *ENTRIES_NAMES
 # A call, a jump or a `lea` within one section, for which an assembler leaves no relocation.

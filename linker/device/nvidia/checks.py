@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from formats.demangling import demangle
-from formats.errors import FormatError, PylinkError
-from formats.light_typing import Callable, Iterator
-from formats.nvidia_symbols import DeviceSymbol, cubin_symbols, ptx_symbols
-from linker.core import flags
-from linker.core.tables import Link
-from linker.device.checks import MOST_MESSAGES, limited
+from formats.errors import PylinkError
+from formats.light_typing import Callable
+from formats.nvidia_symbols import DeviceSymbol
+from linker.device.checks import limited
 from linker.device.checks.messages import places
 from linker.device.nvidia.halves import NvidiaHalf
 
@@ -35,36 +33,13 @@ def check_definitions(uses: Uses) -> None:
     _raise_any(messages)
 
 
-def check_references(uses: Uses, link: Link, is_fault: Callable[[bytes], bool]) -> None:
+def check_references(uses: Uses, is_fault: Callable[[bytes], bool]) -> None:
     messages: list[str] = []
     for name, found in uses.items():
         users = [half for half, symbol in found if not symbol.is_weak]
         if users and not any(symbol.is_defined for _, symbol in found) and is_fault(name):
-            message = _with_places(f"undefined device symbol '{demangle(name)}'", "referenced by", users)
-            for library in _libraries_defining(link, name) if len(messages) < MOST_MESSAGES else ():
-                message += (
-                    f"\n  {library} defines it, but device code cannot reach into another shared library"
-                    "\n  link the object that defines it here too, or from a static library"
-                )
-                break
-            messages.append(message)
+            messages.append(_with_places(f"undefined device symbol '{demangle(name)}'", "referenced by", users))
     _raise_any(messages)
-
-
-def _libraries_defining(link: Link, name: bytes) -> Iterator[str]:
-    from formats.containers import find_containers
-
-    for file in link.files_with(flags.LIBRARY):
-        content = bytes(link.content(file))
-        if b".nv_fatbin" not in content or name + b"\0" not in content:
-            continue
-        for image in (image for container in find_containers(content).containers for image in container.images()):
-            try:
-                read = {"cubin": cubin_symbols, "ptx": ptx_symbols}.get(image.kind)
-                if read and (symbol := read(image.load()).get(name)) and symbol.is_defined:
-                    yield link.label(file)
-            except FormatError:
-                continue  # It is only a hint that is lost.
 
 
 def _with_places(headline: str, relation: str, halves: list[NvidiaHalf]) -> str:

@@ -12,6 +12,7 @@ from formats.light_tools import cached_property, partial, suppress
 from formats.nvidia_symbols import DeviceSymbol
 from linker.cache import key_of
 from linker.clang import ClangError
+from linker.device import USED_BY_HOST
 from linker.device.addresses import blaming
 from linker.device.halves import DEFINED, UNDEFINED, WEAK_UNDEFINED, Half, Workshop
 from linker.device.nvidia.jobs import Link, LinkInput, fetch_cubins
@@ -26,9 +27,12 @@ EMPTY_PTX = b".version 8.0\n.target sm_75\n.address_size 64\n"
 class NvidiaHalf(Half):
     """Whatever it came in, it is kept as an entry of a fat binary, and stays compressed until it is read."""
 
-    def __init__(self, workshop: Workshop, owner: str, entry: fatbin.FatbinEntry, kind: ImageKind) -> None:
+    def __init__(
+        self, workshop: Workshop, owner: str, entry: fatbin.FatbinEntry, kind: ImageKind, is_from_clang: bool = True
+    ) -> None:
         super().__init__(workshop, owner, entry.arch, entry.payload)
         self.entry, self.kind, self.is_bitcode = entry, kind, False
+        self.is_from_clang, self._is_edited = is_from_clang, False
         self.twin: NvidiaHalf | None = None  # For LTO IR, the same code in a form whose symbols can be read.
 
     @cached_property
@@ -37,11 +41,14 @@ class NvidiaHalf(Half):
         if self.kind == "lto":
             return fetch_cubins(self._workshop, [self.lone_link()])[0]
         with blaming(self.label):
-            return (
-                self._workshop.cache.fetch(self.key("ptx"), self._to_ptx)
-                if self.kind == "bitcode"
-                else self.entry.unpack()
-            )
+            is_bitcode = self.kind == "bitcode"
+            image = self._workshop.cache.fetch(self.key("ptx"), self._to_ptx) if is_bitcode else self.entry.unpack()
+            if self.is_from_clang and USED_BY_HOST in (image := bytes(image)):
+                from linker.device.nvidia import host_uses
+
+                self._is_edited = True
+                return host_uses.unlist_in_cubin(image) if self.is_cubin else host_uses.unlist_in_ptx(image)
+            return image
 
     def lone_link(self) -> Link:
         inputs = [LinkInput(self.label, each) for each in (self.entry, fatbin.entry_for("sm_75", EMPTY_PTX))]
@@ -97,7 +104,8 @@ class NvidiaHalf(Half):
         """With the names that it has in the program. `strong` are weak definitions that must win over any other."""
         statics = self.own_statics
         strong = strong if self.kind == "cubin" else []
-        if not (statics or strong or self.respellings or self.kind == "bitcode"):
+        is_edited = self.is_from_clang and self.relocatable and self._is_edited
+        if not (statics or strong or self.respellings or self.kind == "bitcode" or is_edited):
             return self.entry
         if self.twin:  # LTO IR cannot be edited.
             self.twin.own_statics, self.twin.respellings = statics, self.respellings
@@ -116,9 +124,9 @@ class NvidiaHalf(Half):
             return fatbin.with_image(self.entry, image)
 
 
-def halves_of_fatbin(workshop: Workshop, owner: str, data: memoryview) -> list[Half]:
+def halves_of_fatbin(workshop: Workshop, owner: str, data: memoryview, is_from_clang: bool = True) -> list[Half]:
     entries = [each for each in fatbin.read_fatbin(data) if each.kind in fatbin.KINDS]
-    halves = [NvidiaHalf(workshop, owner, each, fatbin.KINDS[each.kind]) for each in entries]
+    halves = [NvidiaHalf(workshop, owner, each, fatbin.KINDS[each.kind], is_from_clang) for each in entries]
     for half in (half for half in halves if half.kind == "lto"):
         half.twin = next((each for each in halves if each.arch == half.arch and each.kind != "lto"), None)
     return [*halves]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from formats import fatbin
 from formats.light_typing import Callable
-from linker.core.tables import Link as Tables
 from linker.device.halves import Half, Workshop
 from linker.device.nvidia import checks
 from linker.device.nvidia.halves import NvidiaHalf
@@ -23,7 +22,6 @@ def count_relocatable(targets: Targets, units: list[TranslationUnit]) -> int:
 
 def order_fat_binaries(
     workshop: Workshop,
-    tables: Tables,
     targets: Targets,
     units: list[TranslationUnit],
     by_arch: dict[str, list[Half]],
@@ -35,7 +33,7 @@ def order_fat_binaries(
     if not groups:
         uses = checks.gather_symbols(_own([half for unit in units for half in targets.wanted_halves(unit)]))
         checks.check_definitions(uses)
-        checks.check_references(uses, tables, lambda name: not targets.is_supplied(name))
+        checks.check_references(uses, lambda name: not targets.is_supplied(name))
     links = [_plan(arch, halves, unused) for arch, halves in groups.items()]
     wait_for_cubins = order_cubins(workshop, links)
 
@@ -46,7 +44,7 @@ def order_fat_binaries(
             # Only nvJitLink knows which references are in code that it drops.
             halves = groups[next(arch for arch, link in zip(groups, links, strict=True) if link.label == failure.label)]
             log = failure.log.encode(errors="replace")
-            checks.check_references(checks.gather_symbols(halves), tables, lambda name: b"'%s'" % name in log)
+            checks.check_references(checks.gather_symbols(halves), lambda name: b"'%s'" % name in log)
             raise
         workshop.cache.trim()
         linked = [fatbin.entry_for(arch, cubin) for arch, cubin in cubins.items()]
