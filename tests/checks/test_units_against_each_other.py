@@ -59,6 +59,18 @@ def test_copies_at_two_levels_of_optimisation_agree(checked, producer):
         assert "first.o" in text and "second.o" in text and text.count("warning") == 1
 
 
+def test_copies_are_compared_across_kinds_of_object_and_within_a_joined_one(checked):
+    (main, whole, other), (_, linked, unlike) = (
+        pair(checked, producer, COPIES, ["-DN=1"], ["-DN=2"]) for producer in ("cpu", "cpu-rdc")
+    )
+    for units in (whole, other), (linked, unlike):
+        checked.tool(*installed("ld.pylink"), "-r", *units, "-o", joined := checked.path(suffix=".o"))
+        assert "differ in their arguments" in checked.errors(main, joined)
+    assert "differ in their arguments" in checked.errors(main, whole, unlike)
+    alike = checked.unit("cpu-rdc", COPIES, "-DNAME=second", "-DN=1", "-O0", name="second")
+    assert "'table<Argument>' has a separate copy" in checked.warnings(main, whole, alike)
+
+
 def test_separate_copies_in_our_own_code_for_amd(checked):
     source = 'extern "C" void print_registered(const void*); inline __device__ int count;'
     source += "void NAME() { print_registered(&count); }"

@@ -42,6 +42,10 @@ class Object:
         self.images: list[Image] = []
         self.other_images: list[list[Image]] = []
 
+    @property
+    def is_joined(self) -> bool:
+        return len(self.units) + len(self.fat_binaries) > 1
+
     def decode(self) -> None:
         """Nothing is checked of code that cannot be decoded."""
         if not self.is_decoded:

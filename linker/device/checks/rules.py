@@ -49,6 +49,7 @@ def check_names(survey: Survey) -> list[Finding]:
     """The rules that depend on what the host registers."""
     findings: list[Finding] = []
     copies: dict[tuple[bytes | None, bytes], list[Registered]] = {}
+    linked_variables: dict[bytes, Registered] = {}
     for owner in survey.objects:
         by_name: dict[bytes, list[Registration]] = {}
         for entry in owner.entries:
@@ -64,9 +65,18 @@ def check_names(survey: Survey) -> list[Finding]:
                     copies.setdefault((None, name), []).append((owner, entries[0]))
             elif owner.fat_binaries:
                 copies.setdefault((b"", name), []).extend((owner, entry) for entry in entries)
-    for (_, name), found in copies.items():
-        if len(found) > 1:
-            findings += (_check_kernel_copies if found[0][1].kind == "kernel" else _check_variable_copies)(name, found)
+            elif owner.units:
+                linked_variables.setdefault(name, (owner, entries[0]))
+    for (address, name), found in copies.items():
+        # The copy in the linked image is one more beside those in finished ones.
+        if found[0][1].kind != "kernel":
+            found += filter(None, [linked_variables.get(name)])
+            findings += _check_variable_copies(name, found) if len(found) > 1 else ()
+            continue
+        if address:
+            found += [each for each in copies.get((None, name), ()) if each[1].address.symbol == address][:1]
+        if len(found) > 1 or found[0][0].is_joined:
+            findings += _check_kernel_copies(name, found)
     return findings
 
 
@@ -105,7 +115,8 @@ def _check_kernel_copies(name: bytes, found: list[Registered]) -> list[Finding]:
     seen: dict[tuple[str, str], tuple[Object, Image, tuple[int, ...]]] = {}
     for owner, _ in found:
         own = owner.images if owner.fat_binaries or owner.units else []
-        for image in [each for each in own if (each.arch, each.kind) in seen][:1] or own:
+        shared = [each for each in own if (each.arch, each.kind) in seen][:1]
+        for image in own if owner.is_joined or not shared else shared:
             if (sizes := image.sizes().get(name)) is not None:
                 first_owner, first, expected = seen.setdefault((image.arch, image.kind), (owner, image, sizes))
                 if sizes != expected:
@@ -122,7 +133,7 @@ def _check_variable_copies(name: bytes, found: list[Registered]) -> list[Finding
     for image in images:
         first = seen.setdefault(image.arch, image)
         sizes = [(each, each.definitions()[name][0], True) for each in (first, image)]
-        if sizes[0][1] != sizes[1][1]:
+        if sizes[0][1] != sizes[1][1] and sizes[0][1] and sizes[1][1]:
             return [Finding(partial(messages.variable_sizes, name, sizes), owners)]
     if all(owner.is_read_only(entry) for owner, entry in found):
         return []
