@@ -107,3 +107,13 @@ def test_a_kernel_that_only_a_dropped_image_has_is_named(build):
 def test_device_functions_are_not_left_without_code_either(build):
     source = amd_object(build, "__device__ int helper() { return 1; }", *FORMS["new rdc"])
     assert "only for gfx906, gfx90a, gfx1030" in prune_error(build, source, "--keep=gfx1100")
+
+
+def test_an_object_for_both_the_cpu_device_and_nvidias_serves_either(build):
+    peer("nvcc")
+    source = '__global__ void k() { printf("ran"); } int main() { k<<<1, 1>>>(); }'
+    both = build.hip(source, "--offload-arch=cpu,sm_80,sm_90", rdc=False)
+    pruned = prune(build, both, "--keep=sm_90")
+    assert set(architectures(pruned)) == {"cpu", "sm_90"}
+    assert build.link(pruned, "--offload-arch=cpu").run() == "ran"
+    assert "would be left with no image" in prune_error(build, both, "--keep=sm_75")

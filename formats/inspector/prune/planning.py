@@ -15,6 +15,7 @@ from formats.inspector.prune.selection import Target, Variant, choose
 from formats.kernels import READABLE_KINDS, read_kernels
 
 KERNELS_SHOWN = 3
+TWINS = {"cpu": "nvidia", "nvidia": "cpu"}
 
 
 class Planner:
@@ -32,6 +33,8 @@ class Planner:
         replacements = []
         # A library that picks among its own containers has one for each architecture, so those are judged together.
         loose = _Coverage()
+        served: list[Image] = []
+        unserved: list[tuple[Container, list[Image]]] = []
         for group in _alternatives(containers):
             images = [container.images() for container in group]
             everything = [image for each in images for image in each]
@@ -40,27 +43,44 @@ class Planner:
             self.serves_a_target |= bool(kept)
             if _is_loose(group[0]):
                 loose.add(everything, kept)
-            elif kept != variants:
-                self._check(group[0], everything, kept, is_relocatable)
-                kept = kept or variants
+            elif variants and not kept:
+                unserved.append((group[0], everything))
+                kept = variants
+            else:
+                if kept != variants and all(variant.kind in READABLE_KINDS for variant in kept):
+                    coverage = _Coverage()
+                    coverage.add(everything, kept)
+                    coverage.check()
+                served += (
+                    each for each in everything if _vendor_of(each) in TWINS and Variant(each.arch, each.kind) in kept
+                )
             replacements += [
                 self._replace(container, each, kept) for container, each in zip(group, images, strict=True)
             ]
         loose.check()
+        self._check_unserved(unserved, served, is_relocatable)
         return replacements
 
-    def _check(self, container: Container, images: list[Image], kept: set[Variant], is_relocatable: bool) -> None:
-        if all(variant.kind in READABLE_KINDS for variant in kept):
-            coverage = _Coverage()
-            coverage.add(images, kept)
-            coverage.check()
-        if not kept:
-            cause = (
-                f"the device code at offset {container.offset:#x} is only for {listed(each.arch for each in images)}"
-            )
-            if is_relocatable:
+    def _check_unserved(
+        self, unserved: list[tuple[Container, list[Image]]], served: list[Image], is_relocatable: bool
+    ) -> None:
+        """Without RDC, an object for both the cpu device and NVIDIA's has a container for each, and either will do."""
+        by_vendor = {vendor: [each for each in served if _vendor_of(each) == vendor] for vendor in TWINS}
+        coverages: dict[str, _Coverage] = {}
+        for container, images in unserved:
+            vendor = _vendor_of(images[0])
+            others = by_vendor[TWINS[vendor]] if vendor in TWINS else []
+            if vendor not in coverages:
+                coverages[vendor] = _Coverage()
+                coverages[vendor].add(others, {Variant(each.arch, each.kind) for each in others})
+            coverages[vendor].add(images, set())
+            coverages[vendor].check()
+            archs = listed(each.arch for each in images)
+            cause = f"the device code at offset {container.offset:#x} is only for {archs}"
+            if is_relocatable and not others:
                 raise PylinkError(f"{cause}, so none of it would be left\n  add one of these to --keep")
-            self.warnings.append(f"{cause}; it has no kernels, and stays because the program registers it")
+            reason = "it stays because" if others else "it has no kernels, and stays because"
+            self.warnings.append(f"{cause}; {reason} the program registers it")
 
     def _replace(self, container: Container, images: list[Image], kept: set[Variant]) -> Replacement:
         stored, is_loose = self._data[container.offset :][: container.size], _is_loose(container)
@@ -76,6 +96,10 @@ class Planner:
 
 def listed(architectures: Iterable[str]) -> str:
     return ", ".join(sorted(set(architectures), key=sort_key))
+
+
+def _vendor_of(image: Image) -> str:
+    return {"cpu": "cpu", "cubin": "nvidia", "ptx": "nvidia"}.get(image.kind, "")
 
 
 def _is_loose(container: Container) -> bool:
