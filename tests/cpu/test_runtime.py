@@ -117,3 +117,16 @@ def test_files_without_rdc_each_bring_an_image_and_share_a_template(build):
     first = build.hip(kernel + "void other(); int main() { show<<<1, 1>>>(1); other(); }", rdc=False)
     second = build.hip(kernel + "void other() { show<<<1, 1>>>(2); }", rdc=False)
     assert build.link(first, second).run() == "1 2"
+
+
+def test_kernels_do_not_follow_the_hosts_floating_point_settings(build):
+    source = """#include <fenv.h>
+    __managed__ int wrong;
+    __global__ void k(float one) { if (one / 3 != 0x1.555556p-2f || one / (one - 1) < 9) atomicAdd(&wrong, 1); }
+    int main() {
+      fesetround(FE_DOWNWARD), feenableexcept(FE_DIVBYZERO);
+      k<<<5000, 1>>>(1);
+      volatile float one = 1;
+      printf("%d %a", wrong, one / 3);
+    }"""
+    assert build.link(build.hip(source)).run(PYLINK_CPU_THREADS="3") == "0 0x1.555554p-2"

@@ -26,7 +26,7 @@ __global__ void vectors(float4 given, uchar4 bytes) {
 #endif
 }
 
-__global__ void integers(int one) {
+__global__ void __maxnreg__(64) integers(int one) {
   unsigned bits = 0x00f00130 * one;
   CHECK(__popc(bits) == 7 && __popcll(-one) == 64 && __clz(bits) == 8 && __clz(one - 1) == 32 && __clzll(one) == 63);
   CHECK(__ffs(bits) == 5 && __ffs(one - 1) == 0 && __ffsll((long long)one << 40) == 41);
@@ -38,7 +38,9 @@ __global__ void integers(int one) {
   CHECK(__byte_perm(0x33221100 * one, 0x77665544, 0x0572) == 0x00557722);
   CHECK(__funnelshift_l(0xf0000000, one, 36) == 0x1f && __funnelshift_r(0x10, one, 4) == 0x10000001);
   CHECK(__funnelshift_lc(7, one, 40) == 7 && __funnelshift_rc(7, one, 40) == 1);
-  CHECK(__dp4a(0x01ff0203 * one, 0x02020202, 1) == 11 && __dp4a(0x01ff0203u * one, 0x02020202u, 1u) == 523);
+  CHECK(__dp4a(0x01ff0203 * one, 0x02020202, 1) == 11 && __dp4a(0x01ff0203u * one, 0x02020202u, 1u) == 523 &&
+        __dp2a_lo(-0xfffd * one, 0x05040302, 1) == 4 && __dp2a_hi(0xffff0003u * one, 0x05040302u, 1u) == 327688 &&
+        __nv_bswap32(one) == 1 << 24 && __tanhf(one - 1) == 0);
   CHECK(min(-one, 2u) == 2 && max(1.5f * one, 2.5) == 2.5 && llabs(-one) == 1 && umin(one, -1) == 1);
   CHECK(__float_as_uint(one) == 0x3f800000 && __int_as_float(0x40000000 * one) == 2);
   CHECK(__double2hiint(one) == 0x3ff00000 && __hiloint2double(0x40000000, one - 1) == 2);

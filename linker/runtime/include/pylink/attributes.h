@@ -30,6 +30,9 @@
 
 // A kernel only reads such a parameter, so a copy does as well.
 #define __grid_constant__
+// These only advise the optimiser.
+#define __maxnreg__(count)
+#define __inline_hint__
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __builtin_align__ __align__

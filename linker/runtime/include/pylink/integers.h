@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pylink/attributes.h>
+#include <pylink/vector_types.h>
 
 PYLINK_DEVICE_INLINE int __popc(unsigned x) { return __builtin_popcount(x); }
 PYLINK_DEVICE_INLINE int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
@@ -11,6 +12,9 @@ PYLINK_DEVICE_INLINE int __ffs(int x) { return __builtin_ffs(x); }
 PYLINK_DEVICE_INLINE int __ffsll(long long x) { return __builtin_ffsll(x); }
 PYLINK_DEVICE_INLINE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
 PYLINK_DEVICE_INLINE unsigned long long __brevll(unsigned long long x) { return __builtin_bitreverse64(x); }
+PYLINK_DEVICE_INLINE unsigned short __nv_bswap16(unsigned short x) { return __builtin_bswap16(x); }
+PYLINK_DEVICE_INLINE unsigned __nv_bswap32(unsigned x) { return __builtin_bswap32(x); }
+PYLINK_DEVICE_INLINE unsigned long long __nv_bswap64(unsigned long long x) { return __builtin_bswap64(x); }
 
 PYLINK_DEVICE_INLINE int __mul24(int x, int y) {
   return unsigned(int(unsigned(x) << 8) >> 8) * (int(unsigned(y) << 8) >> 8);
@@ -71,14 +75,22 @@ PYLINK_DEVICE_INLINE unsigned __fns(unsigned mask, unsigned base, int offset) {
   return ~0u;
 }
 
-PYLINK_DEVICE_INLINE int __dp4a(int x, int y, int sum) {
-  for (int shift = 0; shift < 32; shift += 8) sum += unsigned((signed char)(x >> shift) * (signed char)(y >> shift));
-  return sum;
-}
-PYLINK_DEVICE_INLINE unsigned __dp4a(unsigned x, unsigned y, unsigned sum) {
-  for (int shift = 0; shift < 32; shift += 8) sum += (x >> shift & 0xff) * (y >> shift & 0xff);
-  return sum;
-}
+#define PYLINK_DOT_PRODUCTS(T, Bytes, Shorts)                                                                  \
+  PYLINK_DEVICE_INLINE T __dp4a(Bytes x, Bytes y, T sum) {                                                     \
+    return unsigned(sum) + x.x * y.x + x.y * y.y + x.z * y.z + x.w * y.w;                                      \
+  }                                                                                                            \
+  PYLINK_DEVICE_INLINE T __dp2a_lo(Shorts x, Bytes y, T sum) { return unsigned(sum) + x.x * y.x + x.y * y.y; } \
+  PYLINK_DEVICE_INLINE T __dp2a_hi(Shorts x, Bytes y, T sum) { return unsigned(sum) + x.x * y.z + x.y * y.w; } \
+  PYLINK_PACKED(T, __dp4a, Bytes, Bytes)                                                                       \
+  PYLINK_PACKED(T, __dp2a_lo, Shorts, Bytes)                                                                   \
+  PYLINK_PACKED(T, __dp2a_hi, Shorts, Bytes)
+#define PYLINK_PACKED(T, name, First, Second)                                      \
+  PYLINK_DEVICE_INLINE T name(T x, T y, T sum) {                                   \
+    return name(__builtin_bit_cast(First, x), __builtin_bit_cast(Second, y), sum); \
+  }
+PYLINK_DOT_PRODUCTS(int, char4, short2) PYLINK_DOT_PRODUCTS(unsigned, uchar4, ushort2)
+#undef PYLINK_DOT_PRODUCTS
+#undef PYLINK_PACKED
 
 PYLINK_DEVICE_INLINE int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
 PYLINK_DEVICE_INLINE unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }

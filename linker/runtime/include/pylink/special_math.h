@@ -71,6 +71,7 @@ PYLINK_DEVICE_INLINE float __powf(float x, float y) { return powf(x, y); }
 PYLINK_DEVICE_INLINE float __fdividef(float x, float y) { return x / y; }
 #endif
 PYLINK_DEVICE_INLINE void __sincosf(float x, float* sine, float* cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
+PYLINK_DEVICE_INLINE float __tanhf(float x) { return tanhf(x); }
 PYLINK_DEVICE_INLINE float __saturatef(float x) { return x > 1 ? 1 : x > 0 ? x : 0; }
 
 #undef PYLINK_SPECIAL
