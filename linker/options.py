@@ -31,7 +31,8 @@ class Input:
         self.as_typed = as_typed  # The search is for this very name, as link.exe's is, not for `libNAME.a`.
         self.as_needed, self.whole_archive, self.static = as_needed, whole_archive, static
         # Besides "any": "script" for -T, "binary" for bytes to embed, "members" for objects that act as an archive,
-        # and "dependency" for a library that only another one asks for.
+        # "symbols" for a program that gives only addresses, and "dependency" for a library that only another one asks
+        # for.
         self.kind = kind
         self.members: list[str] = []
         # For an object: other names for its symbols and groups, and the groups that it wins wherever it stands.

@@ -72,7 +72,7 @@ class Opener:
                 sources.append(FileSource(request.name, *self._small_objects[request.name], request))
                 self.paths_read.append(request.name)
                 continue
-            if request.kind in ("binary", "members"):
+            if request.kind in ("binary", "symbols", "members"):
                 request = self._converted(request)
             if request.kind == "script":
                 sources += self._follow_script(self.scan_script(request.name, depth), request, depth)
@@ -106,11 +106,15 @@ class Opener:
 
     def _converted(self, request: Input) -> Input:
         if self._options.format != "elf":
-            raise PylinkError(f"{request.name}: --format=binary and --start-lib are only for ELF")
+            raise PylinkError(f"{request.name}: --format=binary, --just-symbols and --start-lib are only for ELF")
         from linker.elf import conversions
 
         if request.kind == "binary":
             content = conversions.object_holding(request.name, self.content_of(request.name))
+        elif request.kind == "symbols":
+            from linker.elf.borrowed_symbols import object_of_addresses
+
+            content = object_of_addresses(request.name, self.content_of(request.name))
         else:
             content = conversions.archive_of(request.members, self.content_of, self._backend)
         return Input(request.name, content=content, whole_archive=request.whole_archive)

@@ -121,10 +121,11 @@ class CommandLine:
             raise ValueError("expected SECTION=ADDRESS")
         self.options.section_addresses[name] = address(digits)
 
-    def add_run_folder(self, path: str) -> None:
+    def add_symbols_or_run_folder(self, path: str) -> None:
         if os.path.isfile(path):
-            raise ValueError("it names a file, and taking only the symbols of one is not supported")
-        self.options.run_paths.append(path)
+            self.add_input(path, kind="symbols")
+        else:
+            self.options.run_paths.append(path)
 
     def add_plugin_option(self, value: str) -> None:
         if not self.options.plugins:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 # GNU ld has these. They are refused by name, so that nobody hunts for a misspelling.
 NOT_SUPPORTED = (
-    "n nmagic N omagic just-symbols unique Ur mri-script default-imported-symver no-define-common "
+    "n nmagic N omagic unique Ur mri-script default-imported-symver no-define-common "
     "force-group-allocation noinhibit-exec split-by-file split-by-reloc Trodata-segment Tldata-segment "
     "dynamic-list-data ignore-unresolved-symbol enable-non-contiguous-regions error-handling-script "
     "no-strip-discarded print-memory-usage Bgroup EB accept-unknown-input-arch no-check-sections spare-dynamic-tags "
@@ -128,7 +128,12 @@ OPTIONS: list[Option] = [
     ("Bno-symbolic", "", store("symbolic", "none"), "for none (the default)"),
     ("h soname", "NAME", store("soname"), "the name by which programs ask for this library"),
     ("rpath", "DIR", append("run_paths"), "have the loader search DIR"),
-    ("R", "DIR", CommandLine.add_run_folder, "the same"),
+    (
+        "R just-symbols",
+        "PATH",
+        CommandLine.add_symbols_or_run_folder,
+        "the same for a folder; of a program, take only its symbols' addresses",
+    ),
     ("rpath-link", "DIR", extend("dependency_paths", ":"), "search DIR for the libraries that libraries need"),
     ("copy-dt-needed-entries add-needed", "", store("uses_dependencies", True), "let objects use those libraries"),
     ("no-copy-dt-needed-entries no-add-needed", "", store("uses_dependencies", False), "do not (the default)"),

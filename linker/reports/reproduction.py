@@ -23,7 +23,7 @@ OUTSIDE, RESPONSE, VERSION_FILE = "outside", "response.txt", "version.txt"
 # The names of options, by what their values are.
 SEARCH_OPTIONS = "L", "library-path", "sysroot", "nostdlib"
 INPUT_OPTIONS = "", "rpath-link", "version-script", "dynamic-list", "export-dynamic-symbol-list", "retain-symbols-file"
-SCRIPT_OPTIONS = "T", "script", "dT", "default-script"
+INPUT_IF_READ_OPTIONS = "T", "script", "dT", "default-script", "R", "just-symbols"
 OUTPUT_OPTIONS = "o", "output", "Map", "why-extract", "dependency-file", "out-implib", "output-def"
 SCRIPT_WORD = re.compile(r'"([^"]*)"|((?:(?!/\*)[^\s,();"])+)')
 
@@ -63,7 +63,7 @@ def _response(options: Options, opener: Opener, files: list[str]) -> Iterator[st
     for name, value in [("nostdlib", None), *(("L", folder) for folder in folders)]:
         yield _spell(name, value)
     for name, value in options.arguments:
-        if value and (name in INPUT_OPTIONS or (name in SCRIPT_OPTIONS and value in files)):
+        if value and (name in INPUT_OPTIONS or (name in INPUT_IF_READ_OPTIONS and value in files)):
             value = _as_argument(value)
         elif value and name in OUTPUT_OPTIONS:
             value = as_path(os.path.basename(os.path.normpath(value))) if value != STANDARD_OUTPUT else value

@@ -161,5 +161,18 @@ def test_a_library_that_is_opened_later_finds_the_programs_end(build):
     assert run_both(build, main, "-rdynamic") == "1"
 
 
+def test_a_program_uses_the_addresses_of_another_as_klibcs_do(build, bare):
+    runtime = """int value = 40; long main() { return 1; } int twice(int number) { return 2 * number; }
+    asm(".globl enter; enter: 1: add $8, %rsp; cmpq $9, (%rsp); jne 1b; jmp *8(%rsp)"); // To AT_ENTRY."""
+    loader = bare.link(bare.main(runtime, "-fno-pie"), "-e", "enter", "-Ttext-segment=0x200000", "--defsym=one=1")
+    main = bare.main(
+        "extern int value; int twice(int), one(); long main() { return value + twice((long)one); }", "-fno-pie"
+    )
+    named = build.c(f'const char loader[] __attribute__((section(".interp"))) = "{loader.path}";')
+    assert bare.run_both(main, named, "-R", loader) == 42
+    assert "needs a linked file" in bare.error(main, f"--just-symbols={named}")
+    assert "not an ELF" in bare.error(main, "-R", build.write("text"))
+
+
 def test_verbose_needs_no_inputs(build):
     assert build.tool(*installed("ld.pylink"), "--verbose").startswith("pylink v")
