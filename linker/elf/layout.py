@@ -87,7 +87,8 @@ class Layout:
                     notes.append([section])
 
         def around(kind: int, section: OutputSection | None) -> list[Segment]:
-            return [Segment(kind, [section])] if section and section.flags & elf.SHF_ALLOC else []
+            is_there = section and section.flags & elf.SHF_ALLOC and section.kind != elf.SHT_NOBITS  # Not mere padding.
+            return [Segment(kind, [section])] if section and is_there else []
 
         relro = [section for section in self._loaded if section.part == parts.RELRO]
         return [

@@ -79,3 +79,9 @@ def test_a_whole_layout_in_an_unusual_order(build, early, late):
     main = build.c("""#include <stdio.h>\n__thread int one = 1, zero; const char* const names[] = {"a", "b"};
     int main(int count) { zero += 2; printf("%d%d%s", one, zero, names[count]); }""")
     assert build.link(main, "-T", build.write(WHOLE.format(early=early, late=late))).run() == "12b"
+
+
+def test_padding_in_the_place_of_the_loaders_name_asks_for_no_loader(build):
+    script = build.write("SECTIONS { .interp : { *(.interp) . += 16; } } INSERT BEFORE .text")
+    main = build.c('#include <stdio.h>\nint main() { puts("static"); }')
+    assert build.link(main, "-static", "-T", script).run() == "static"
