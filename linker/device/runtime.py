@@ -87,7 +87,16 @@ def _add_amd_runtime(loader: Loader) -> None:
 def _add_cpu_runtime(loader: Loader, options: Options, beside_nvidia: bool) -> None:
     from linker.clang import HOST_TRIPLE, WINDOWS_TRIPLE
     from linker.runtime.library import runtime_object
+    from linker.runtime.target import CPU_LAUNCH_FOR_CUDA
 
+    link = loader.link
+    if not beside_nvidia and link.names.flags_of(CUDA_ENTRY_POINT) & flags.DEFINED:
+        if users := link.files_mentioning(CPU_LAUNCH_FOR_CUDA.encode()):
+            raise PylinkError(
+                f"{link.label(users[0])} has kernels only for the cpu device, but NVIDIA's runtime is linked\n"
+                "  take -lcudart_static off the link line, or compile with --offload-arch=sm_90 or the like"
+            )
+        beside_nvidia = True
     content = runtime_object(WINDOWS_TRIPLE if options.format == "coff" else HOST_TRIPLE)
     runtime = Input("<the cpu device's runtime>", content=content)
     if beside_nvidia:

@@ -1,7 +1,8 @@
 import pytest
-from harness import installed, peer
+from harness import installed, peer, peer_library
 
 from formats.ir_types import TypeSizes
+from linker.device.nvidia.toolkit import find_library
 
 COPIES = """
 struct Argument { int values[N * 4]; };
@@ -117,6 +118,19 @@ def test_an_architecture_that_one_object_lacks(checked):
 def test_ptx_or_a_generic_target_covers_an_architecture(checked, producer, arch, cover):
     units = pair(checked, producer, STATICS, ["-DN=1", f"--offload-arch={arch}"], ["-DN=2", cover])
     assert f"no code for {arch}" not in checked.warnings(*units)
+
+
+def test_a_vendors_runtime_on_the_line_of_a_program_for_the_cpu_device(checked):
+    peer_library("amdhip64"), peer("nvcc")
+    source = '#include <cstdio>\n__global__ void k() { printf("ran"); } int main() { k<<<1, 1>>>(); }'
+    unit, static_runtime = (
+        checked.compile(installed("pylink-cc"), source, ".cu"),
+        find_library("libcudart_static.a", []),
+    )
+    assert "libamdhip64.so would be its runtime" in checked.attempt(*installed("pylink"), unit, "-lamdhip64").stderr
+    assert "NVIDIA's runtime is linked" in checked.attempt(*installed("pylink"), unit, static_runtime).stderr
+    checked.tool(*installed("pylink"), unit, "-o", program := checked.path(suffix=".out"))
+    assert checked.tool(program) == "ran"
 
 
 def test_device_code_whose_constructor_is_gone(checked):

@@ -111,6 +111,13 @@ def unread_entries(owner: Object) -> str:
     )
 
 
+def wrong_runtime(library: str) -> str:
+    return _lines(
+        f"the device code is for the cpu device, but {library} would be its runtime",
+        "take that library off the link line, or compile with --offload-arch=gfx90a or the like",
+    )
+
+
 def absent_architecture(name: str, present: list[str]) -> str:
     return _lines(f"--offload-arch={name}: no input has code for it", f"the inputs have code for {', '.join(present)}")
 

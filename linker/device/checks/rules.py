@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from formats import elf
 from formats.architectures import Architecture, find_architecture, name_of, parse_architecture, runs_on, sort_key
 from formats.demangling import demangle
 from formats.light_tools import partial
 from formats.registrations import Registration
 from linker import device
-from linker.core import flags
+from linker.core import flags, resolution
 from linker.device.checks import messages
 from linker.device.checks.glance import may_pass_zero, odd_callees
 from linker.device.checks.images import Image
@@ -154,6 +156,7 @@ def check_program(survey: Survey, requested: list[str]) -> list[Finding]:
         *_check_linked_variables(survey),
         *_check_empty_launches(survey),
         *_check_constructors(survey),
+        *_check_runtime(survey, requested),
         *_check_requests(survey, requested),
         *_check_gaps(survey, [parse_architecture(name) for name in requested]),
     ]
@@ -229,6 +232,17 @@ def _code_of(owner: Object) -> set[tuple[str, str]]:
     return {(image.arch, image.kind) for images in owner.fat_binaries for image in images} | {
         (half.arch, getattr(half, "kind", "other")) for unit in owner.units for half in unit.halves
     }
+
+
+def _check_runtime(survey: Survey, requested: list[str]) -> Iterator[Finding]:
+    """AMD's runtime takes a fat binary for the cpu device, and then finds no kernel in it."""
+    link = survey.link
+    row = link.names.row_of(b"__hipRegisterFatBinary")
+    label = link.label(resolution.file_of_winner(link, row)) if resolution.strength_of(link, row) else ""
+    if "amdhip64" in os.path.basename(label):
+        archs = {arch for owner in survey.objects for arch, _ in _code_of(owner) if not arch.startswith("sm_")}
+        if "cpu" in archs and (archs == {"cpu"} or requested == ["cpu"]):
+            yield Finding(partial(messages.wrong_runtime, label))
 
 
 def _serves(code: set[tuple[str, str]], gpu: Architecture) -> bool:
