@@ -3,7 +3,7 @@
 import re
 
 from compiler.ir.module import Function, Module, Variable
-from compiler.ir.syntax import rename, symbols_in, with_suffix
+from compiler.ir.syntax import NAME, rename, symbols_in, with_suffix
 from compiler.ir_kernels.host import make_host_ir
 from compiler.ir_kernels.reading import read_device_ir
 from compiler.options import Options, Source
@@ -12,6 +12,7 @@ from formats.errors import PylinkError
 
 _KERNEL_CONVENTIONS = {"ptx_kernel", "amdgpu_kernel"}
 _CONSTRUCTOR_LISTS = "@llvm.global_ctors", "@llvm.global_dtors"
+_INVOKE = re.compile(rf"  (%{NAME} = )?invoke ")
 _MARKER = re.compile(r"^@__hip_cuid_([0-9a-f]+) = ", re.MULTILINE)
 # The optimiser may drop these if the module itself does not use them.
 _KEPT_LINKAGES = {"linkonce": "weak", "linkonce_odr": "weak_odr"}
@@ -56,6 +57,11 @@ def _check_module(path: str, module: Module, options: Options) -> None:
             raise PylinkError(f"{path}: kernel '{kernel.display_name}' must be {convention} for {options.archs[0]}")
         if kernel.return_type != "void":
             raise PylinkError(f"{path}: kernel '{kernel.display_name}' must return void")
+    for function in (each for each in module.definitions() if any(map(_INVOKE.match, each.body))):
+        raise PylinkError(f"{path}: '{function.display_name}' uses invoke, but devices have no exceptions")
+    for variable in module.variables.values():
+        if any(word.startswith("thread_local") for word in variable.qualifiers):
+            raise PylinkError(f"{path}: '{variable.display_name}' is thread_local, which no device supports")
     for name in _CONSTRUCTOR_LISTS:
         if name in module.variables and symbols_in(module.variables[name].initializer):
             raise PylinkError(f"{path}: nothing would run the functions in {name[1:]}; call them from a kernel")

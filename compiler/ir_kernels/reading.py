@@ -11,6 +11,8 @@ from formats.errors import PylinkError
 from linker.runtime.target import AMD_TRIPLE
 
 _NO_TARGET = ("", "unknown-unknown-unknown")
+_UNOPTIMIZED = re.compile(r"^(attributes #.*) optnone(?= )", re.MULTILINE)
+_QUOTED = re.compile(r'^(attributes #.*) "optnone"(?= )', re.MULTILINE)
 _DATA_LAYOUT = re.compile(r'^\s*target\s+datalayout\s*=\s*"[^"\n]*"', re.MULTILINE)
 
 
@@ -30,14 +32,22 @@ def read_device_ir(path: str, contents: bytes, archs: list[str]) -> str:
             if module.triple not in _NO_TARGET and module.triple.partition("-")[0] != triple.partition("-")[0]:
                 raise PylinkError(f"{path} is IR for {module.triple}, but {arch} takes IR for {triple}")
             module.triple, module.data_layout = triple, layout
-            passes = binding.create_new_module_pass_manager()
-            passes.add_instruction_namer_pass()
-            with binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()) as builder:
-                passes.run(module, builder)
-            return str(module)
+            text = _name_values(module, machine)
+            if _UNOPTIMIZED.search(text):  # Passes skip such functions, so the mark goes into quotes for a while.
+                with binding.parse_assembly(_UNOPTIMIZED.sub(r'\1 "optnone"', text), context) as unmarked:
+                    return _QUOTED.sub(r"\1 optnone", _name_values(unmarked, machine))
+            return text
     except (RuntimeError, UnicodeError) as error:
         reason = str(error).removeprefix("LLVM IR parsing error\n").replace("<string>", path)
         raise PylinkError("\n  ".join([f"{path} is not valid LLVM IR", *reason.splitlines()])) from None
+
+
+def _name_values(module: binding.ModuleRef, machine: binding.TargetMachine) -> str:
+    passes = binding.create_new_module_pass_manager()
+    passes.add_instruction_namer_pass()
+    with binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()) as builder:
+        passes.run(module, builder)
+    return str(module)
 
 
 def _parse(contents: bytes, layout: str, context: binding.ContextRef) -> binding.ModuleRef:

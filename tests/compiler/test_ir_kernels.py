@@ -128,9 +128,13 @@ def test_llvmlite_modules_share_a_template_and_keep_their_statics(build):
 
 
 def test_a_callee_changes_only_its_copy_of_an_argument(build):
+    """It is also one that is not to be optimised, and whose values have no names."""
     module = """
-    define internal void @overwrite(ptr byval({ i32, i32 }) %pair) {
-      store i32 2, ptr %pair
+    define internal void @overwrite(ptr byval({ i32, i32 }) %pair) noinline optnone {
+      br label %1
+      phi i32 [2, %0]
+      call void @llvm.nvvm.barrier0()
+      store i32 %2, ptr %pair
       ret void
     }
     define ptx_kernel void @k(ptr %pair) {
@@ -199,6 +203,12 @@ def test_the_object_is_like_clangs_for_the_equivalent_source(build, producer, ar
         ('target triple = "amdgcn-amd-amdhsa"', "is IR for amdgcn-amd-amdhsa, but cpu takes IR for nvptx64"),
         ("define ptx_kernel void @k(<4 x float>) { ret void }", "'k' takes a value of type <4 x float>"),
         ("define amdgpu_kernel void @k() { ret void }", "'k' must be ptx_kernel for cpu"),
+        ("@own = thread_local global i32 1", "'own' is thread_local"),
+        (
+            "define void @f() personality ptr null { invoke void @f() to label %a unwind label %b\n"
+            "a: ret void b: landingpad i8 cleanup unreachable }",
+            "'f' uses invoke",
+        ),
         ("define ptx_kernel i32 @k() { ret i32 0 }", "'k' must return void"),
         (
             "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @f, ptr null}]\n"
