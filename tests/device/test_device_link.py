@@ -121,17 +121,20 @@ def test_each_library_reaches_its_own_copy_of_a_variable_template(build):
 def test_a_library_launches_its_own_copy_of_a_template_through_a_stub_that_is_not_inlined(build):
     source = """template <class T> __global__ void count() { static T n; printf("%d ", ++n); }
     void theirs(); ENTRY() { count<int><<<1, 1>>>(); NEXT; }"""
-    library = build.link("-shared", build.hip(source, "-O0", "-DENTRY=void theirs", "-DNEXT="), name="libtheirs.so")
-    assert build.link(build.hip(source, "-O0", "-DENTRY=int main", "-DNEXT=theirs()"), library).run() == "1 1"
+    theirs = build.hip(source, "-O0", "-g", "-DENTRY=void theirs", "-DNEXT=")
+    main = build.hip(source, "-O0", "-g", "-DENTRY=int main", "-DNEXT=theirs()")
+    build.tool(*installed("pylink"), "-shared", theirs, "-o", library := build.path("libtheirs.so"))
+    build.tool(*installed("pylink"), main, library, "-o", "main")
+    assert build.tool(build.path("main")) == "1 1 "
 
 
 def test_an_undefined_device_symbol_is_traced_to_a_definition_that_cannot_serve(build):
     use, definition = "extern __device__ int far; __global__ void k() { far++; } int main() {}", "__device__ int far;"
-    user, whole = build.hip(use, name="user"), build.hip(definition, rdc=False, name="whole")
-    library = build.link("-shared", whole, name="libfar.so")
-    assert "whole.o defines it, but was not compiled as relocatable" in build.link_error(user, whole)
-    assert "libfar.so defines it, but device code cannot reach" in build.link_error(user, library)
-    assert "compile both with -fgpu-rdc" in build.attempt(*installed("pylink-cc"), "-c", "user.hip").stderr
+    user, whole, pylink = build.hip(use, name="user"), build.hip(definition, rdc=False), installed("pylink")
+    build.tool(*pylink, "-shared", whole, "-o", "libfar.so")
+    assert f"{whole} defines it, but was not compiled as relocatable" in build.attempt(*pylink, user, whole).stderr
+    assert "libfar.so defines it, but device code cannot reach" in build.attempt(*pylink, user, "libfar.so").stderr
+    assert "compile both with -fgpu-rdc" in build.attempt(*installed("pylink-cc"), "-O2", "-c", "user.hip").stderr
 
 
 def test_objects_that_another_linker_joined_keep_their_statics(build):

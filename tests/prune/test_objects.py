@@ -1,9 +1,9 @@
 """The objects of every producer shrink, and the vendors' tools still take them."""
 
 import pytest
-from harness import Program, peer
+from harness import Program, installed, peer
 from prune.tools import amd_object, architectures, complaints, listed_by_cuobjdump, prune, prune_error, saved
-from support.gpu_producers import NEW_DRIVER, OLD_DRIVER, recording_runtime
+from support.gpu_producers import FOLDER, NEW_DRIVER, OLD_DRIVER, recording_runtime
 from support.windows import mingw
 
 SOURCE = """
@@ -111,9 +111,11 @@ def test_device_functions_are_not_left_without_code_either(build):
 
 def test_an_object_for_both_the_cpu_device_and_nvidias_serves_either(build):
     peer("nvcc")
-    source = '__global__ void k() { printf("ran"); } int main() { k<<<1, 1>>>(); }'
-    both = build.hip(source, "--offload-arch=cpu,sm_80,sm_90", rdc=False)
+    source = '#include "minimal_gpu.h"\n' + SOURCE
+    flags = f"-I{FOLDER}", "-nogpuinc", "--offload-arch=cpu,sm_80,sm_90"
+    both = build.compile(installed("pylink-cc"), source, ".hip", *flags)
     pruned = prune(build, both, "--keep=sm_90")
     assert set(architectures(pruned)) == {"cpu", "sm_90"}
-    assert build.link(pruned, "--offload-arch=cpu").run() == "ran"
+    build.tool(*installed("pylink"), pruned, recording_runtime(build), "-o", "program")
+    assert Program(build.path("program")).run() == KERNEL
     assert "would be left with no image" in prune_error(build, both, "--keep=sm_75")
