@@ -42,7 +42,7 @@ def other_compiler(producer):
 def from_other_compilers(build):
     for producer in OTHERS:
         compiler = other_compiler(producer)
-        for name, (source, *flags) in UNITS.items():
+        for name, (source, *flags) in (*UNITS.items(), ("launcher", ["launcher.cu"])):
             flags += ["-O2", "-fPIC", "-fgpu-rdc", "-ffunction-sections", f"-cuid={source}"]
             build.tool(*compiler, *flags, "-c", PROGRAMS / source, "-o", build.path(f"{producer}/{name}.o"))
     # Generating code from bitcode needs Clang.
@@ -81,6 +81,12 @@ def units_of(from_other_compilers, tmp_path_factory):
 def test_statics_calls_and_variables(build, units_of, producer):
     program = link(build, "--icf=all", "--gc-sections", *units_of(producer).values(), build.cxx(MAIN))
     assert program.run() == f"{STATICS} {CALLS}"
+
+
+@pytest.mark.parametrize("producer", [each for each in OTHERS if each != "clang-lto"])
+def test_host_code_uses_the_kernel_and_the_variable_of_another_file(build, from_other_compilers, producer):
+    units = [from_other_compilers / producer / f"{name}.o" for name in ("launcher", "caller", "callee")]
+    assert link(build, *units).run() == "660"
 
 
 def test_clangs_bitcode(from_other_compilers):
