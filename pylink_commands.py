@@ -1,6 +1,9 @@
 """Where each command starts. This is no package's module, so that nothing of pylink's runs before it."""
 
 import _signal  # type: ignore[import-not-found]  # The signal module imports enum.
+import gc
+
+gc.disable()  # The process is short, and makes few cycles.
 
 # Python would answer Ctrl-C with a traceback. Being killed leaves nothing behind, need not wait for threads, and tells
 # a shell's loop to stop.

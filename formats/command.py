@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
 
 
 def run_command(name: str, action: Callable[[list[str]], object]) -> NoReturn:
-    gc.disable()  # The process is short, and makes few cycles.
     status = 0
     messages: tuple[str, ...] = ()
     try:

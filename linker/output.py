@@ -65,14 +65,20 @@ class Output:
             raise write_failure(str(self._path), error) from error
 
     def _finish(self, file: WholeFile) -> None:
-        if not file.is_in_place and os.fstat(file.descriptor).st_size > len(self.image):
-            os.ftruncate(file.descriptor, len(self.image))
+        size = len(self.image)
         if not self._mapping:
+            _shorten(file, size)
             return file.write([self.image])
         self.image.release()  # Linux will not run a program while it is mapped for writing.
         self._mapping.close()
+        _shorten(file, size)
         with open(file.unfinished_path, "rb", buffering=0) as written:
             self.image = memoryview(mmap.mmap(written.fileno(), 0, prot=mmap.PROT_READ))
+
+
+def _shorten(file: WholeFile, size: int) -> None:
+    if not file.is_in_place and os.fstat(file.descriptor).st_size > size:
+        os.ftruncate(file.descriptor, size)
 
 
 def _touch(mapping: mmap.mmap) -> None:

@@ -25,8 +25,22 @@ def resolve(link: Link) -> None:
     for rank, file in enumerate(new, ranked):
         files.rank[file] = rank
     link.order = workers.rows_of(memoryview(link.order).tolist() + new)
+    link.schedule = workers.rows_of(_largest_first(link))
     link.each_file(_bid_for_groups, link, files=memoryview(link.order)[ranked:])
     link.each_file(_bid_for_names, link, files=memoryview(link.order)[ranked:])
+
+
+def _largest_first(link: Link) -> list[FileId]:
+    """A large file that came last would leave the other cores waiting. The rest stay beside their neighbours."""
+    total: long = 0
+    for file in link.order:
+        total += link.files.size[file]
+    large = sorted(
+        [(-link.files.size[file], link.files.rank[file]) for file in link.order if link.files.size[file] > total >> 7]
+    )
+    return [link.order[rank] for _, rank in large] + [
+        file for file in link.order if link.files.size[file] <= total >> 7
+    ]
 
 
 def winner_of(link: Link, name: long) -> long:

@@ -55,7 +55,7 @@ cdef class Link:
     cdef readonly Names names
     cdef readonly Bins bins
     cdef Pieces pieces
-    cdef readonly Ints order
+    cdef readonly Ints order, schedule
     cdef bint take_rows(self, long file, long indexes, long sections, long symbols) except -1 nogil
     cdef long finish_reading(self, long file) except -1 nogil
     cpdef long section_at(self, long file, long index) except -1 nogil

@@ -155,6 +155,7 @@ class Link:
         for bin_ in [self.bins.row_of(name) for name in (b".debug_ranges", b".debug_loc")]:
             self.bins.dead_address[bin_] = 1
         self.order = memory.int_column(0)  # The resolved files, by rank.
+        self.schedule = self.order  # The same, as passes take them.
 
     def add_file(self, source: long, member: long, start: long, size: long) -> FileId:
         if self.files.used[0] == self.files.capacity:
@@ -181,7 +182,7 @@ class Link:
         beside: "Callable[[], None] | None" = None,
     ) -> None:
         try:
-            workers.run(self.threads, task, self.order if files is None else files, *arguments, beside=beside)
+            workers.run(self.threads, task, self.schedule if files is None else files, *arguments, beside=beside)
         except workers.RowError as error:
             raise PylinkError(f"{self.label(error.row)}: {error}") from error
 

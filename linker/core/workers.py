@@ -171,8 +171,10 @@ def run(
         serve(0)
     finally:
         for helper in helpers:
-            helper.end.acquire()
-            helper.begun.acquire(False)
+            if not helper.start.acquire(False):  # One that has not yet got a core is spared the job.
+                helper.end.acquire()
+                helper.begun.acquire(False)
+            helper.job = None
         _idle.extend(helpers)
     if failures:
         row, error = failures[min(failures)]
