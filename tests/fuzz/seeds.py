@@ -88,6 +88,8 @@ EXPORTS
     "inner.rsp": "first.o second.o\n",
 }
 RESOURCES = 'LANGUAGE 9, 1\nGREETING TEXTS { "hello" }\n2 RCDATA { "two" }\nLANGUAGE 7, 1\n2 RCDATA { "zwei" }\n'
+HOST_USES = """extern __device__ int far; __global__ void other(); template <int> __global__ void own() { far = 1; }
+void* use() { other<<<1, 1>>>(), own<1><<<1, 1>>>(); return &far; }"""
 # What GPU objects call, so that no link asks for a runtime.
 RUNTIME = """hipLaunchKernel __hipPushCallConfiguration __hipPopCallConfiguration __hipRegisterFatBinary
 __hipRegisterFunction __hipRegisterVar __hipUnregisterFatBinary cudaLaunchKernel __cudaPushCallConfiguration
@@ -132,6 +134,7 @@ def build_gpu(build):
     amd_object(build, KERNELS, "--target=x86_64-pc-windows-msvc", archs="gfx90a", name="hip_coff")
     amd_object(build, KERNELS, "-fgpu-rdc", "--offload-new-driver", archs="gfx90a", name="hip_rdc")
     gpu_object(build, "nvcc", KERNELS, "-fPIC", name="nvcc")
+    gpu_object(build, "cuda-rdc", HOST_USES, "--cuda-include-ptx=all", name="host_uses")
 
 
 def build_all(build, windows):

@@ -24,6 +24,7 @@ from formats.module_definition import parse_definition
 from formats.objects import open_object
 from formats.registrations import find_registrations
 from linker.cli import ld, microsoft
+from linker.device.nvidia import host_uses
 from linker.scripts.reading import Script
 from linker.scripts.scanner import Scanner
 from linker.scripts.versions import read_versions
@@ -114,6 +115,7 @@ def elf_objects():
 
 def shared_libraries():
     lines = "clang.o member.o {} --as-needed", "member.o {} -shared -u shared_data --no-allow-shlib-undefined"
+    lines += ("member.o -shared --just-symbols={}",)
     return cases("libshared.so libgnu.so", *map(linking, lines), inspecting, listing)
 
 
@@ -202,8 +204,14 @@ def kernel_metadata():
     note, whole = bytes(ElfFile(code_object).find_sections(b".note")[0].data), Path("code_object")
     whole.write_bytes(code_object)
     uses = merge, *(lambda data, use=use: use("amdgpu", memoryview(data)) for use in readers)
+    listed = {
+        fatbin.KINDS[each.kind]: bytes(each.unpack())
+        for each in fatbin.read_fatbin(section_of("host_uses.o", b"__nv_relfatbin"))
+    }
     return [
         *found,
+        Case(listed["cubin"], host_uses.unlist_in_cubin),
+        Case(listed["ptx"], host_uses.unlist_in_ptx, damage_text),
         *(Case(note, within(whole, note, use)) for use in uses),
         Case(images["cubin"], nvidia_symbols.cubin_symbols),
         Case(images["ptx"], nvidia_symbols.ptx_symbols, damage_text),
