@@ -18,7 +18,7 @@ sys.path[:1] = [str(ROOT), str(ROOT / "tests")]
 from harness import Build  # noqa: E402
 from support.on_gpu import PREPARED, recipes  # noqa: E402
 
-TREE = "bin", "libexec", "formats", "linker", "examples", "pyproject.toml"
+TREE = "bin", "libexec", "pylink_commands.py", "formats", "linker", "examples", "pyproject.toml"
 TESTS = "gpu", "cpu/programs", "support", "harness.py", "conftest.py"
 # These are large, and only for compiling. nvJitLink comes with nvcc.
 STAYING = "ziglang", "llvmlite", "nvidia-"
