@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from formats.architectures import PORTABLE_AMD, Architecture, find_architecture, parse_offload_archs, sort_key
+from formats.architectures import PORTABLE_AMD, Architecture, find_architecture, name_of, parse_offload_archs, sort_key
 from formats.errors import PylinkError
 from linker.runtime.target import CPU_ARCH
 
@@ -24,7 +24,7 @@ def choose_architectures(names: Iterable[str]) -> list[str]:
                     f"--offload-arch={name} conflicts with {other_name}, as an object calls one vendor's runtime\n"
                     "  compile the source once for each vendor"
                 )
-        chosen[("" if new.vendor == "nvidia" else ":").join([new.processor, *sorted(new.features)])] = new
+        chosen[name_of(new)] = new
     parse_offload_archs(names)
     return sorted(chosen, key=lambda name: (name == CPU_ARCH, sort_key(name)))
 

@@ -75,7 +75,6 @@ def _make_fat_binary(code: Sequence[Code]) -> bytes:
 
 
 def _package_relocatable(code: Sequence[Code]) -> bytes:
-
     images: list[offload.OffloadImage] = []
     for arch, contents, ptx in code:
         kind, triple = (offload.OFK_CUDA, nvidia.TRIPLE) if is_nvidia(arch) else (offload.OFK_HIP, CPU_TRIPLE)

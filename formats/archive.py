@@ -106,7 +106,7 @@ class Archive:
     def extent(self, member: int) -> tuple[int, int]:
         """The start and size of contents that the archive itself holds."""
         header = self._field(member, 0, HEADER_SIZE)
-        digits, name = header[48:58].rstrip(), header[3:16].rstrip() if header[:3] == BSD_NAME else b"0"
+        digits, name = header[48:58].rstrip(), header[3:16].rstrip() if header.startswith(BSD_NAME) else b"0"
         if not digits.isdigit() or not name.isdigit() or (name_size := int(name)) > (size := int(digits)):
             raise FormatError(f"the archive has a damaged member header at offset {member}")
         if member + HEADER_SIZE + size > len(self.data):

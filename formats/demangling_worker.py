@@ -13,6 +13,7 @@ from formats import memory
 from formats.demangling import LONGEST_RESULT
 from formats.errors import PylinkError
 from formats.packed_imports import ROOT
+from formats.piped_worker import start_python
 
 LLVM, GNU = "llvm", "gnu"  # Messages have the first one's spelling, and scripts the second's.
 MOST_SECONDS = 0.2  # Of processor time. The longest result needs a tenth of that.
@@ -23,24 +24,16 @@ _START = "import sys; sys.path[:] = sys.argv[1:]; from formats.demangling_worker
 
 class _Worker:
     def __init__(self) -> None:
-        (their_input, requests), (answers, their_output) = os.pipe(), os.pipe()
-        self._requests, self._answers = open(requests, "wb", buffering=0), open(answers, "rb")  # noqa: SIM115
-        command = [sys.executable, "-I", "-S", "-c", _START, ROOT, *sys.path]
-        pipes = [(os.POSIX_SPAWN_DUP2, their_input, 0), (os.POSIX_SPAWN_DUP2, their_output, 1)]
-        silence = os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0
-        try:
-            self._process = os.posix_spawn(command[0], command, os.environ, file_actions=[*pipes, silence])
-        finally:
-            os.close(their_input)
-            os.close(their_output)
+        self._process, self._requests, self._answers = start_python(_START, [ROOT], is_silent=True)
 
     def ask(self, style: str, name: bytes) -> bytes | None:
         """None if that was the end of it."""
         try:
             self._requests.write(marshal.dumps((style, name)))
+            self._requests.flush()
             return bytes(marshal.load(self._answers))
         except (BrokenPipeError, EOFError):
-            self._requests.close()
+            self._requests.raw.close()
             self._answers.close()
             if os.WTERMSIG(os.waitpid(self._process, 0)[1]) not in _EXHAUSTED:
                 raise PylinkError("the process that demangles long names has ended unexpectedly") from None

@@ -1,5 +1,7 @@
 """The errors that a user can cause. Commands print them; anything else is a bug."""
 
+MOST_PLACES = 3
+
 
 class PylinkError(Exception):
     """Each argument is one whole message: what is wrong, where, and what to do."""
@@ -10,6 +12,12 @@ class PylinkError(Exception):
 
 class FormatError(PylinkError):
     """Bytes are not what their format requires. Whoever knows the file's name adds it."""
+
+
+def places(relation: str, labels: list[str]) -> list[str]:
+    """Lines for a message: the first few, and a count of the rest."""
+    rest = len(labels) - MOST_PLACES
+    return [f"{relation} {label}" for label in labels[:MOST_PLACES]] + [f"and {rest} more"] * (rest > 0)
 
 
 def printable(text: str) -> str:

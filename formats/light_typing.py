@@ -15,11 +15,11 @@ else:
     from _collections_abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence  # noqa: F401
 
     class Literal:
-        def __class_getitem__(cls, values):
+        def __class_getitem__(cls, values: object) -> type:
             return str
 
     class _NamedTupleType(type):
-        def __new__(cls, name, bases, namespace):
+        def __new__(cls, name: str, bases: tuple, namespace: dict) -> type:
             plain = super().__new__(cls, name, (), namespace)
             if not bases:
                 return plain
@@ -34,7 +34,7 @@ else:
         __slots__ = ()
         _make = classmethod(tuple.__new__)
 
-        def __new__(cls, *values, **named):
+        def __new__(cls, *values: object, **named: object) -> tuple:
             if len(values) != len(cls._fields) or named:
                 rest = cls._fields[len(values) :]
                 values += tuple([named.pop(each) if each in named else cls._field_defaults[each] for each in rest])
@@ -42,16 +42,16 @@ else:
                     raise TypeError(f"{cls.__name__} has the fields {cls._fields}")
             return tuple.__new__(cls, values)
 
-        def __getnewargs__(self):
+        def __getnewargs__(self) -> tuple:
             return tuple(self)
 
-        def __repr__(self):
+        def __repr__(self) -> str:
             return f"{type(self).__name__}{self._asdict()}"
 
-        def _asdict(self):
+        def _asdict(self) -> dict:
             return dict(zip(self._fields, self, strict=True))
 
-        def _replace(self, **changes):
+        def _replace(self, **changes: object) -> tuple:
             return type(self)(**self._asdict() | changes)
 
     class NamedTuple(metaclass=_NamedTupleType):

@@ -68,6 +68,19 @@ def long_column(rows: int) -> Longs:
     return _zeroed(8 * rows + 8).cast("l")[:rows]
 
 
+def identity(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def has_changed(path: str, old: os.stat_result) -> bool:
+    """A mapped file that is written to changes under its reader's feet. One that is replaced or removed does not."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False
+    return status.st_ino == old.st_ino and identity(status) != identity(old)
+
+
 # Everything below has a twin.
 
 
@@ -97,19 +110,6 @@ def read_file(data: Bytes, start: int, size: int, names: Bytes, name: int) -> bo
             return os.readv(file.fileno(), [_window(data, start, size), bytearray(1)]) == size
     except OSError:
         return False
-
-
-def identity(status: os.stat_result) -> tuple[int, int, int]:
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def has_changed(path: str, old: os.stat_result) -> bool:
-    """A mapped file that is written to changes under its reader's feet. One that is replaced or removed does not."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return False
-    return status.st_ino == old.st_ino and identity(status) != identity(old)
 
 
 def exit_if_pages_are_lost() -> None:

@@ -8,7 +8,7 @@ from linker.options import Options
 
 
 def get_ready(options: Options) -> None:
-    """The part that needs only the first inputs. Doing it twice costs nothing."""
+    """The part that needs only the first inputs. It may be done again."""
     start_worker(options)
     if options.format == "elf":
         busy_cores = 2 if options.jit_link else 1

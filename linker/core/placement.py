@@ -34,19 +34,27 @@ def fill_bins(link: Link, order: memory.Ints) -> list[BinId]:
                 if not bins.first_section[bin_]:
                     bins.first_section[bin_] = section
                     used.append(bin_)
-                alignment: long = 1
-                alignment <<= sections.alignment_log[section]
-                sections.padding[section] = -bins.extent[bin_] & alignment - 1
-                sections.address[section] = bins.extent[bin_] + sections.padding[section]
-                if sections.size[section] > limit - sections.address[section]:
-                    raise PylinkError(f"{link.label(file)}: a section is too large for the address space")
-                bins.extent[bin_] = sections.address[section] + sections.size[section]
+                _append_to_bin(link, section, limit)
                 bins.alignment_log[bin_] = max(bins.alignment_log[bin_], sections.alignment_log[section])
                 bins.any_flags[bin_] |= sections.flags[section]
                 bins.lacking_flags[bin_] |= ~sections.flags[section]
     for position in range(folded_count):
         sections.address[folded[position]] = sections.address[sections.leader[folded[position]]]
     return used
+
+
+@cython.cfunc
+@cython.inline
+def _append_to_bin(link: Link, section: long, limit: long) -> long:
+    end = link.bins.extent[link.sections.bin[section]]
+    alignment: long = 1
+    alignment <<= link.sections.alignment_log[section]
+    link.sections.padding[section] = -end & alignment - 1
+    link.sections.address[section] = start = end + link.sections.padding[section]
+    if link.sections.size[section] > limit - start:
+        raise PylinkError(f"{link.label(link.sections.file[section])}: a section is too large for the address space")
+    link.bins.extent[link.sections.bin[section]] = start + link.sections.size[section]
+    return start
 
 
 def sort_bins(link: Link, chosen: list[BinId], key: "Callable[[SectionId], Any]") -> None:
@@ -63,12 +71,7 @@ def sort_bins(link: Link, chosen: list[BinId], key: "Callable[[SectionId], Any]"
             if is_chosen[sections.bin[section]] and sections.state[section] in (flags.LIVE, flags.FOLDED):
                 (live if sections.state[section] == flags.LIVE else folded).append(section)
     for section in sorted(live, key=key):
-        end = link.bins.extent[sections.bin[section]]
-        alignment: long = 1
-        alignment <<= sections.alignment_log[section]
-        sections.padding[section] = -end & alignment - 1
-        sections.address[section] = end + sections.padding[section]
-        link.bins.extent[sections.bin[section]] = sections.address[section] + sections.size[section]
+        _append_to_bin(link, section, MAX_BIN_SIZE)
     for section in folded:
         sections.address[section] = sections.address[sections.leader[section]]
 

@@ -35,12 +35,10 @@ def _largest_first(link: Link) -> list[FileId]:
     total: long = 0
     for file in link.order:
         total += link.files.size[file]
-    large = sorted(
-        [(-link.files.size[file], link.files.rank[file]) for file in link.order if link.files.size[file] > total >> 7]
-    )
-    return [link.order[rank] for _, rank in large] + [
-        file for file in link.order if link.files.size[file] <= total >> 7
-    ]
+    least = total >> 7
+    large = [file for file in link.order if link.files.size[file] > least]
+    large.sort(key=memoryview(link.files.size).__getitem__, reverse=True)
+    return large + [file for file in link.order if link.files.size[file] <= least]
 
 
 def winner_of(link: Link, name: long) -> long:

@@ -4,15 +4,13 @@ import os
 
 from formats import elf
 from formats.demangling import demangle
-from formats.errors import PylinkError
+from formats.errors import PylinkError, places
 from linker.core import flags, resolution
 from linker.core.tables import FileId, Link, NameId
 from linker.elf import kinds
 from linker.elf.segments import Segment
 from linker.options import Options
 from linker.reporting import Reporter
-
-MOST_USERS = 3
 
 
 def give_warnings(link: Link, options: Options, reporter: Reporter) -> None:
@@ -75,5 +73,4 @@ def relay_warnings(link: Link, warnings: list[tuple[FileId, NameId, bytes]], rep
             definer = resolution.file_of_winner(link, name) if link.names.flags[name] & flags.DEFINED else 0
             users = sorted(link.files_mentioning(spelled), key=lambda user: link.files.rank[user])
             labels = [link.label(user) for user in users if user != definer]
-            lines = [f"'{demangle(spelled)}': {text}", *(f"referenced by {label}" for label in labels[:MOST_USERS])]
-            reporter.warn("\n  ".join(lines + [f"and {len(labels) - MOST_USERS} more"] * (len(labels) > MOST_USERS)))
+            reporter.warn("\n  ".join([f"'{demangle(spelled)}': {text}", *places("referenced by", labels)]))

@@ -89,11 +89,14 @@ class Writer:
         self._place_slots()
 
     def _refuse_early_constructors(self) -> None:
-        link = self._link
         for section in self._sections:
             if section.kind == elf.SHT_PREINIT_ARRAY and section.size and section.bins:
-                culprit = link.label(link.sections.file[link.bins.first_section[section.bins[0][0]]])
+                culprit = self._first_file_of(section)
                 raise PylinkError(f"{culprit}: a shared library cannot have a .preinit_array, which would never run")
+
+    def _first_file_of(self, section: OutputSection) -> str:
+        link = self._link
+        return link.label(link.sections.file[link.bins.first_section[section.bins[0][0]]])
 
     def _place(self) -> bool:
         bins, is_settled = self._link.bins, self._layout.place()
@@ -121,7 +124,7 @@ class Writer:
     ) -> OutputSection:
         for section in self._sections:
             if section.name == name and section.bins and not section.is_scripted:
-                culprit = self._link.label(self._link.sections.file[self._link.bins.first_section[section.bins[0][0]]])
+                culprit = self._first_file_of(section)
                 raise PylinkError(f"{culprit}: only the linker may make a section named {name.decode()}")
         self._sections.append(OutputSection(name, kind, elf_flags, alignment, size, entry_size))
         return self._sections[-1]

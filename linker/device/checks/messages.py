@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from formats.demangling import demangle
+from formats.errors import places
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,18 +13,12 @@ if TYPE_CHECKING:
     from linker.device.checks.images import Image
     from linker.device.checks.objects import Object
 
-MOST_PLACES = 3
 ONE_DEFINITION = "a macro or a header that differs between the two compilations is the usual cause"
 TWO_PASSES = "__HIP_DEVICE_COMPILE__ or __CUDA_ARCH__"
 
 
 def _lines(*lines: str) -> str:
     return "\n  ".join(lines)
-
-
-def places(relation: str, labels: Sequence[str]) -> list[str]:
-    rest = len(labels) - MOST_PLACES
-    return [f"{relation} {label}" for label in labels[:MOST_PLACES]] + [f"and {rest} more"] * (rest > 0)
 
 
 def missing(owner: Object, entry: Registration) -> str:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from formats.demangling import demangle
-from formats.errors import PylinkError
+from formats.errors import PylinkError, places
 from formats.light_typing import Callable
 from formats.nvidia_symbols import DeviceSymbol
 from linker.device.checks import limited
-from linker.device.checks.messages import places
 from linker.device.nvidia.halves import NvidiaHalf
 
 Uses = dict[bytes, list[tuple[NvidiaHalf, DeviceSymbol]]]

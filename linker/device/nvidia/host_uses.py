@@ -14,9 +14,8 @@ from linker.device import USED_BY_HOST
 SHT_CUDA_CALLGRAPH = 0x70000001
 # From sm_100 on, a cubin has a second copy of each table, with the same numbers for symbols.
 SHT_CUDA_MERCURY_RELA, SHT_CUDA_MERCURY_SYMTAB = 0x70000082, 0x70000085
-_RELOCATION_SIZES = {elf.SHT_REL: 16, elf.SHT_RELA: 24, SHT_CUDA_MERCURY_RELA: 24}
+_RELOCATION_SIZES = {elf.SHT_REL: 16, elf.SHT_RELA: elf.RELA_SIZE, SHT_CUDA_MERCURY_RELA: elf.RELA_SIZE}
 _RELOCATION, _EDGE = struct.Struct("<Q4xI"), struct.Struct("<ii")
-_SH_SIZE = 32
 _PTX_LIST = re.compile(rb"^\.global .* %s\[\d+\] = \{(.*)\};$" % USED_BY_HOST, re.MULTILINE)
 
 
@@ -49,7 +48,7 @@ def unlist_in_cubin(cubin: bytes) -> bytes:
     def keep(index: int, rows: list[memoryview]) -> None:
         contents, start = b"".join(rows), sections[index].sh_offset
         result[start : start + len(contents)] = contents
-        struct.pack_into("<Q", result, file.header.e_shoff + index * elf.SHDR_SIZE + _SH_SIZE, len(contents))
+        struct.pack_into("<Q", result, file.header.e_shoff + index * elf.SHDR_SIZE + elf.SH_SIZE, len(contents))
 
     tables = {
         index: rows_of(index, size)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import _thread
 import marshal
 import os
-import sys
 
 from formats.errors import PylinkError
+from formats.piped_worker import start_python
 from linker.device.nvidia import toolkit
 
 TYPE_CHECKING = False
@@ -35,17 +35,8 @@ class JitLink:
         """Returns at once. Loading takes about as long as the link needs to find out what it wants."""
         if self._process or not self._library:
             return
-        (their_input, requests), (answers, their_output) = os.pipe(), os.pipe()
-        command = [sys.executable, "-I", "-S", "-c", START, os.path.dirname(__file__), self._library]
-        redirections = [(os.POSIX_SPAWN_DUP2, their_input, 0), (os.POSIX_SPAWN_DUP2, their_output, 1)]
-        self._requests, self._answers = open(requests, "wb"), open(answers, "rb")  # noqa: SIM115
-        try:
-            self._process = os.posix_spawn(
-                command[0], command + sys.path, os.environ, file_actions=redirections, setpgroup=0
-            )
-        finally:
-            os.close(their_input)
-            os.close(their_output)
+        arguments = [os.path.dirname(__file__), self._library]
+        self._process, self._requests, self._answers = start_python(START, arguments, setpgroup=0)
 
     def stop(self) -> None:
         if self._process:

@@ -1,0 +1,30 @@
+"""Starts another Python that answers requests over pipes. `subprocess` is too slow to import."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from io import BufferedReader, BufferedWriter
+    from typing import Any
+
+
+def start_python(
+    code: str, arguments: list[str], is_silent: bool = False, **settings: Any
+) -> tuple[int, BufferedWriter, BufferedReader]:
+    """Its process, input and output. This one's `sys.path` follows the arguments. `settings` are for `posix_spawn`."""
+    (their_input, requests), (answers, their_output) = os.pipe(), os.pipe()
+    pipes = open(requests, "wb"), open(answers, "rb")  # noqa: SIM115
+    command = [sys.executable, "-I", "-S", "-c", code, *arguments, *sys.path]
+    actions = [
+        (os.POSIX_SPAWN_DUP2, their_input, 0),
+        (os.POSIX_SPAWN_DUP2, their_output, 1),
+        *[(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)] * is_silent,
+    ]
+    try:
+        return os.posix_spawn(command[0], command, os.environ, file_actions=actions, **settings), *pipes
+    finally:
+        os.close(their_input)
+        os.close(their_output)
